@@ -1,0 +1,5 @@
+import sys
+
+from braintumorseg.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Outlining by Fiedler-vector clustering. Not named `spectral`: that would hide the verb `bts.spectral`."""

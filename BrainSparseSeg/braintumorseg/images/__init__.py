@@ -1,0 +1,1 @@
+"""Reading, grids, registration, brain masks and label conventions."""

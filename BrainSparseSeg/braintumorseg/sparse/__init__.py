@@ -1,0 +1,1 @@
+"""Segmentation by sparse coding, a Markov random field and graph cuts."""

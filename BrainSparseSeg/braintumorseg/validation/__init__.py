@@ -1,0 +1,1 @@
+"""STAPLE, metrics and rater studies."""

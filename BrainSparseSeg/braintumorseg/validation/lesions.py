@@ -1,0 +1,74 @@
+"""Lesion-wise scores, by the rules of BraTS 2023."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from braintumorseg.validation.boxes import enclosing
+from braintumorseg.validation.overlap import Mask, overlap_scores
+from braintumorseg.validation.surfaces import SurfaceDistances, surface_distances
+
+_DILATIONS = 3
+_LARGEST_IGNORED_MM3 = 50
+_ALL_NEIGHBOURS = np.ones((3, 3, 3), bool)
+
+
+def lesion_scores(
+    reference: Mask, candidate: Mask, spacing: Sequence[float], miss_mm: float, whole: SurfaceDistances
+) -> dict[str, float]:
+    """`whole` holds the distances between the complete masks, which serve again where there is just one lesion."""
+    reference, candidate = np.pad(reference, _DILATIONS), np.pad(candidate, _DILATIONS)
+    surroundings = _dilated(reference)
+    lesions, lesion_count = ndimage.label(surroundings, _ALL_NEIGHBOURS)
+    pieces, piece_count = ndimage.label(candidate, _ALL_NEIGHBOURS)
+
+    touching = surroundings & candidate
+    pieces_of = defaultdict(list)
+    for pair in np.unique(lesions[touching].astype(np.int64) * (piece_count + 1) + pieces[touching]).tolist():
+        pieces_of[pair // (piece_count + 1)].append(pair % (piece_count + 1))
+    false_count = piece_count - len(set().union(*pieces_of.values()))
+    volumes = np.bincount(lesions[reference]) * math.prod(spacing)
+    counted = np.flatnonzero(volumes > _LARGEST_IGNORED_MM3).tolist()
+    found = [lesion for lesion in counted if lesion in pieces_of]
+
+    dice = distance = 0.0
+    if found and lesion_count == 1 and not false_count:
+        dice, distance = overlap_scores(reference, candidate)["dice"], whole.hausdorff(95)
+    elif found:
+        lesion_boxes, piece_boxes = ndimage.find_objects(lesions), ndimage.find_objects(pieces)
+        for lesion in found:
+            box = enclosing([lesion_boxes[lesion - 1], *(piece_boxes[piece - 1] for piece in pieces_of[lesion])])
+            truth = reference[box] & (lesions[box] == lesion)
+            belongs = np.zeros(piece_count + 1, bool)
+            belongs[pieces_of[lesion]] = True
+            outline = belongs.take(pieces[box])
+            dice += overlap_scores(truth, outline)["dice"]
+            distance += surface_distances(truth, outline, spacing).hausdorff(95)
+    total = len(counted) + false_count
+    return {
+        "lesion_dice": dice / total if total else 1.0,
+        "lesion_hd95_mm": (distance + (total - len(found)) * miss_mm) / total if total else 0.0,
+        "lesions_found": len(found),
+        "lesions_missed": len(counted) - len(found),
+        "lesions_false": false_count,
+    }
+
+
+def _dilated(mask: Mask) -> Mask:
+    """The 18 neighbours are three 3x3 squares. The mask's margin keeps a shift from wrapping into the next row."""
+    z, y, x = np.ascontiguousarray(mask).strides
+    flat = mask.ravel()
+    for _ in range(_DILATIONS):
+        along_x = _widened(flat, x)
+        flat = _widened(along_x, y) | _widened(along_x | _widened(flat, y), z)
+    return flat.reshape(mask.shape)
+
+
+def _widened(flat: Mask, step: int) -> Mask:
+    wider = flat.copy()
+    wider[step:] |= flat[:-step]
+    wider[:-step] |= flat[step:]
+    return wider

@@ -1,0 +1,1 @@
+"""Work in a child process. Nothing here imports Slicer or Qt."""

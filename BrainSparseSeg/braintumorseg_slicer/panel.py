@@ -1,0 +1,195 @@
+"""The base of each module's panel. Slicer imports it at start-up, so it imports nothing heavy."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+from slicer.util import VTKObservationMixin
+
+from braintumorseg.errors import Cancelled, InputError
+from braintumorseg_slicer.background.worker import Result, Run, Task
+from braintumorseg_slicer.settings import Node, Settings
+from braintumorseg_slicer.status import StatusStrip
+
+Widget = Any
+
+# Class of widget: the property that holds its value, and the signal of a change.
+_VALUE_OF = {
+    "QAbstractButton": ("checked", "toggled(bool)"),
+    "QComboBox": ("currentText", "currentIndexChanged(int)"),
+    "QDoubleSpinBox": ("value", "valueChanged(double)"),
+    "QLineEdit": ("text", "textChanged(QString)"),
+    "QSlider": ("value", "valueChanged(int)"),
+    "QSpinBox": ("value", "valueChanged(int)"),
+    "ctkDoubleSpinBox": ("value", "valueChanged(double)"),
+    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
+    "ctkSliderWidget": ("value", "valueChanged(double)"),
+}
+# Observer priorities on either side of the node selectors' own.
+_EARLY, _LATE = 100.0, -100.0
+
+
+class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
+    """A subclass is named `<Module>Widget` and has Resources/UI/<Module>.ui, with an empty layout `statusLayout`."""
+
+    def __init__(self, parent: Widget = None) -> None:
+        # Without a parent, the base class calls setup() from its constructor.
+        VTKObservationMixin.__init__(self)
+        self._run: Run[Any] | None = None
+        self._show_values: list[Callable[[], None]] = []
+        self._parameter_node: Node | None = None
+        self._showing = self._removing = False
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def create_logic(self) -> Any:
+        raise NotImplementedError
+
+    def build(self) -> None:
+        """Bind and connect the widgets of `self.ui`."""
+
+    def refresh(self) -> None:
+        """Bring what is not bound up to date. Called when settings, the scene's nodes or `busy` change."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.logic.settings
+
+    @property
+    def busy(self) -> bool:
+        return self._run is not None
+
+    def setup(self) -> None:
+        ScriptedLoadableModuleWidget.setup(self)
+        self.logic = self.create_logic()
+        self.ui = self.load_form(self.moduleName, self.layout)
+        self.status = StatusStrip(self.cancel)
+        self.ui.statusLayout.addWidget(self.status.widget)
+        self.build()
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._scene_closing)
+        self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving, priority=_EARLY)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._node_left, priority=_LATE)
+        for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent, scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self.update, priority=_LATE)
+        self.update()
+
+    def enter(self) -> None:
+        self.logic.warm_up()
+        self.update()
+
+    def exit(self) -> None:
+        pass
+
+    def cleanup(self) -> None:
+        self.cancel()
+        self.removeObservers()
+
+    def load_form(self, name: str, layout: Any) -> Any:
+        """Add Resources/UI/<name>.ui to a layout, and return its widgets by name."""
+        form = slicer.util.loadUI(self.resourcePath(f"UI/{name}.ui"))
+        layout.addWidget(form)
+        form.setMRMLScene(slicer.mrmlScene)
+        return slicer.util.childWidgetVariables(form)
+
+    def bind(self, widget: Widget, name: str) -> None:
+        """Keep a widget and a setting equal; for a node selector, `name` is the role of a node reference."""
+        if widget.inherits("qMRMLNodeComboBox"):
+            signal = "currentNodeChanged(vtkMRMLNode*)"
+
+            def show() -> None:
+                widget.setCurrentNode(self.settings.node(name))
+
+            def store() -> None:
+                self.settings.set_node(name, widget.currentNode())
+        else:
+            holder, signal = next(entry for kind, entry in _VALUE_OF.items() if widget.inherits(kind))
+
+            def show() -> None:
+                if getattr(widget, holder) != self.settings[name]:  # Rewriting a text would move the cursor.
+                    setattr(widget, holder, self.settings[name])
+
+            def store() -> None:
+                self.settings[name] = getattr(widget, holder)
+
+        self._show_values.append(show)
+        widget.connect(signal, lambda: None if self.updating else store())
+
+    @property
+    def updating(self) -> bool:
+        """Whether widgets are changing by themselves, and not by the user's hand."""
+        return self._showing or self._removing or bool(slicer.mrmlScene.IsBatchProcessing())
+
+    def update(self, *_: object) -> None:
+        """Show the parameter node in the widgets."""
+        if self.updating:
+            return
+        self._showing = True
+        try:
+            node = self.logic.getParameterNode()
+            if node is not self._parameter_node:
+                if self._parameter_node is not None:
+                    self.removeObserver(self._parameter_node, "ModifiedEvent", self.update)
+                self._parameter_node = node
+                self.addObserver(node, "ModifiedEvent", self.update)
+            for show in self._show_values:
+                show()
+            self.refresh()
+        finally:
+            self._showing = False
+
+    def start(self, task: Task[Result], then: Callable[[Result], str | None] | None = None, layout: Any = None) -> None:
+        """Run a task without blocking, in place of any that is running.
+
+        `then` receives its result and may return a line for the status strip, which moves into `layout` if given.
+        """
+        self.cancel()
+        (self.ui.statusLayout if layout is None else layout).addWidget(self.status.widget)
+        self.status.show_progress(0.0, "Starting")
+        run = self._run = self.logic.start(task, self.status.show_progress)
+        run.when_done = lambda: self._finish(run, then)
+        if run.done:
+            run.when_done()
+        else:
+            self.update()
+
+    def cancel(self) -> None:
+        if self._run is not None:
+            self.logic.worker.cancel(self._run)
+
+    def attempt(self, action: Callable[[], str | None]) -> None:
+        """Do something quick, and show the line it returns or the reason it failed."""
+        try:
+            message = action()
+            if not self.busy:
+                self.status.show(message or "")
+        except Cancelled:
+            self.status.show("Cancelled.")
+        except InputError as error:
+            self.status.show(str(error), failed=True, working=self.busy)
+        except Exception as error:
+            self.status.show(str(error) or type(error).__name__, failed=True, working=self.busy)
+            slicer.util.errorDisplay(self.status.text, detailedText=traceback.format_exc(), textFormat=qt.Qt.PlainText)
+        self.update()
+
+    def _finish(self, run: Run[Result], then: Callable[[Result], str | None] | None) -> None:
+        def conclude() -> str | None:
+            result = run.result()
+            return then(result) if then else None
+
+        self._run = None
+        self.attempt(conclude)
+
+    def _scene_closing(self, *_: object) -> None:
+        self.cancel()
+        self.status.show("")
+
+    def _node_leaving(self, *_: object) -> None:
+        # A selector that loses its node jumps to another, which must not pass for the user's choice.
+        self._removing = True
+
+    def _node_left(self, *_: object) -> None:
+        self._removing = False
+        self.update()

@@ -1,0 +1,180 @@
+"""Segmentation nodes to and from SimpleITK images in world space."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from braintumorseg.images.grids import Grid, resample
+from braintumorseg.images.labels import colour_of, terminology_of
+from numpy.typing import NDArray
+
+from braintumorseg.errors import InputError
+from braintumorseg_slicer import space
+from braintumorseg_slicer.settings import Node, decode, encode
+from braintumorseg_slicer.volumes import add_node, name_of
+
+LABELMAP = "Binary labelmap"
+_GEOMETRY = "Reference image geometry"
+_TERMINOLOGY_TAG = "TerminologyEntry"
+_CLASS_TAG = "BrainTumorSeg.Class"
+
+
+def segment_ids(node: Node) -> list[str]:
+    return list(node.GetSegmentation().GetSegmentIDs())
+
+
+def segment_name(node: Node, segment_id: str) -> str:
+    return node.GetSegmentation().GetSegment(segment_id).GetName()
+
+
+def segment_terminology(node: Node, segment_id: str) -> str:
+    return _tag(node, segment_id, _TERMINOLOGY_TAG)
+
+
+def segment_class(node: Node, segment_id: str) -> str | None:
+    """The class that we made a segment for, whatever it is called now."""
+    text = _tag(node, segment_id, _CLASS_TAG)
+    return decode(text) if text else None
+
+
+def _tag(node: Node, segment_id: str, name: str) -> str:
+    value = vtk.reference("")
+    node.GetSegmentation().GetSegment(segment_id).GetTag(name, value)
+    return str(value)
+
+
+def segment_image(node: Node, segment_id: str) -> sitk.Image | None:
+    """A 0/1 image of the box around one segment; None if it is empty. The node is left as it is."""
+    segmentation = node.GetSegmentation()
+    if not segmentation.ContainsRepresentation(LABELMAP):
+        segmentation = slicer.vtkSegmentation()
+        segmentation.DeepCopy(node.GetSegmentation())
+        if not segmentation.CreateRepresentation(LABELMAP):
+            raise InputError(f"{name_of(node)} cannot be turned into a label map.")
+    segment = segmentation.GetSegment(segment_id)
+    layer = segment.GetRepresentation(LABELMAP)
+    if layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
+        return None
+    inside, start = _cropped(space.voxels_of(layer) == segment.GetLabelValue())
+    if not inside.size:
+        return None
+    to_ras = space.matrix_from(layer.GetImageToWorldMatrix)
+    # The rim of background lets a warp or a shear find the segment's edge.
+    to_ras[:3, 3] += to_ras[:3, :3] @ (np.add(start, layer.GetExtent()[::2]) - 1)
+    return space.image_in_world(np.pad(inside.view(np.uint8), 1), to_ras, node, labels=True)
+
+
+def segment_mask(node: Node, segment_id: str, grid: Grid) -> NDArray[np.bool_]:
+    """One segment on a grid, indexed k, j, i."""
+    image = segment_image(node, segment_id)
+    if image is None:
+        return np.zeros(grid.size[::-1], bool)
+    return sitk.GetArrayFromImage(resample(image, grid, labels=True)).view(bool)
+
+
+def segmentation_grid(node: Node) -> Grid | None:
+    """The full grid that a segmentation was drawn on, if it records one. Segments may reach beyond it."""
+    text, geometry = node.GetSegmentation().GetConversionParameter(_GEOMETRY), slicer.vtkOrientedImageData()
+    if not text or not slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False):
+        return None
+    if geometry.IsEmpty():
+        return None
+    to_ras = space.matrix_from(geometry.GetImageToWorldMatrix)
+    to_ras[:3, 3] += to_ras[:3, :3] @ geometry.GetExtent()[::2]
+    return Grid.of(space.image_in_world(np.zeros(geometry.GetDimensions()[::-1], np.uint8), to_ras, node, labels=True))
+
+
+def create_segmentation(name: str, like: Node | None = None) -> Node:
+    """An empty segmentation that moves with the node `like`; if that is a volume, Segment Editor will draw on it."""
+    node = add_node("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    space.follow(node, like)
+    if like and like.IsA("vtkMRMLScalarVolumeNode"):
+        node.SetReferenceImageGeometryParameterFromVolumeNode(like)
+    return node
+
+
+def add_segment(node: Node, name: str, colour: Sequence[float] | None = None, terminology: str | None = None) -> str:
+    """An empty segment for the class `name`, with that class's colour and terminology unless others are given."""
+    segmentation = node.GetSegmentation()
+    segment = slicer.vtkSegment()
+    segment.SetName(name)
+    segment.SetColor(*(colour or colour_of(name)))
+    segment.SetTag(_TERMINOLOGY_TAG, terminology or terminology_of(name))
+    segment.SetTag(_CLASS_TAG, encode(name))
+    segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+    segmentation.AddSegment(segment)
+    return segmentation.GetSegmentIdBySegment(segment)
+
+
+def write_segments(node: Node, labels: sitk.Image, ids: Mapping[int, str]) -> None:
+    """Replace the voxels of the segments `ids` (by label value). Other segments keep theirs, overlapping or not."""
+    segmentation = node.GetSegmentation()
+    if segmentation.GetSourceRepresentationName() != LABELMAP:
+        raise InputError(f"{name_of(node)} is stored as surfaces; choose a segmentation stored as label maps.")
+    layer, (width, height, depth) = _layer_in(node, labels), labels.GetSize()
+    if not segmentation.GetConversionParameter(_GEOMETRY):
+        full = slicer.vtkOrientedImageData()
+        full.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(space.matrix_from(layer.GetImageToWorldMatrix)))
+        full.SetExtent(0, width - 1, 0, height - 1, 0, depth - 1)
+        segmentation.SetConversionParameter(_GEOMETRY, slicer.vtkSegmentationConverter.SerializeImageGeometry(full))
+    with slicer.util.NodeModify(node):
+        for value, segment_id in ids.items():
+            segment = segmentation.GetSegment(segment_id)
+            if _shares_layer_with_others(segmentation, segment_id, ids):
+                segmentation.ClearSegment(segment_id)
+            segment.SetLabelValue(value)
+            segment.AddRepresentation(LABELMAP, layer)
+        had_surface = segmentation.ContainsRepresentation("Closed surface")
+        layer.Modified()
+        if had_surface:
+            node.CreateClosedSurfaceRepresentation()
+
+
+def _shares_layer_with_others(segmentation: Any, segment_id: str, ours: Mapping[int, str]) -> bool:
+    layer = segmentation.GetLayerIndex(segment_id)
+    return any(
+        other not in ours.values() and segmentation.GetLayerIndex(other) == layer
+        for other in segmentation.GetSegmentIDs()
+    )
+
+
+def write_classes(node: Node, labels: sitk.Image, classes: Mapping[int, str]) -> dict[int, str]:
+    """One segment a class, reusing those made for it before. Returns their IDs by label value."""
+    existing = {segment_class(node, segment_id): segment_id for segment_id in reversed(segment_ids(node))}
+    ids = {value: existing.get(name) or add_segment(node, name) for value, name in classes.items()}
+    write_segments(node, labels, ids)
+    return ids
+
+
+def _layer_in(node: Node, labels: sitk.Image) -> Any:
+    """The labelled box of an image, in the node's own space."""
+    voxels, start = _cropped(sitk.GetArrayViewFromImage(labels))
+    parent = space.parent_matrix(node)
+    layer = slicer.vtkOrientedImageData()
+    if voxels.size:
+        space.fill_vtk_image(layer, voxels, start)
+    to_ras = space.index_to_ras(labels)
+    layer.SetImageToWorldMatrix(
+        slicer.util.vtkMatrixFromArray(to_ras if parent is None else np.linalg.solve(parent, to_ras))
+    )
+    if parent is None and voxels.size:
+        from_world = vtk.vtkGeneralTransform()
+        node.GetParentTransformNode().GetTransformFromWorld(from_world)
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(layer, from_world)
+    return layer
+
+
+def _cropped(voxels: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, ...]]:
+    """The box that holds everything but zeros, and its first index (i, j, k)."""
+    start = []
+    for axis in range(3):
+        used = np.flatnonzero(voxels.any(axis=tuple({0, 1, 2} - {axis})))
+        if not used.size:
+            return voxels[:0], (0, 0, 0)
+        voxels = voxels[(slice(None),) * axis + (slice(used[0], used[-1] + 1),)]
+        start.append(int(used[0]))
+    return voxels, tuple(start[::-1])

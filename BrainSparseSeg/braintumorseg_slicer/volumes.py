@@ -1,0 +1,68 @@
+"""Volume nodes to and from SimpleITK images. Images are in world space, so parent transforms are honoured."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+
+from braintumorseg.errors import InputError
+from braintumorseg_slicer import space
+from braintumorseg_slicer.settings import Node
+
+
+def image_from_volume(node: Node, component: int | None = None) -> sitk.Image:
+    """A copy of a scalar volume or a label map, or of one component of a vector volume."""
+    if not (isinstance(node, slicer.vtkMRMLNode) and node.IsA("vtkMRMLVolumeNode")):
+        raise InputError(f"{name_of(node)} is not a volume.")
+    data = node.GetImageData()
+    if data is None or data.GetNumberOfPoints() == 0 or data.GetPointData().GetScalars() is None:
+        raise InputError(f"{name_of(node)} holds no image.")
+    voxels = space.voxels_of(data)
+    if voxels.ndim == 4:
+        if component is None:
+            raise InputError(f"{name_of(node)} has {voxels.shape[3]} values a voxel; a volume with one is needed.")
+        voxels = voxels[..., component]
+    to_ras = space.matrix_from(node.GetIJKToRASMatrix)
+    to_ras[:3, 3] += to_ras[:3, :3] @ data.GetExtent()[::2]
+    return space.image_in_world(voxels, to_ras, node, labels=bool(node.IsA("vtkMRMLLabelMapVolumeNode")))
+
+
+def create_volume(image: sitk.Image, name: str, *, labels: bool = False, like: Node | None = None) -> Node:
+    """A new volume or label map. It moves with the node `like` when that one's transform changes."""
+    node = add_node("vtkMRMLLabelMapVolumeNode" if labels else "vtkMRMLScalarVolumeNode", name)
+    space.follow(node, like)
+    update_volume(node, image)
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def update_volume(node: Node, image: sitk.Image) -> None:
+    parent = space.parent_matrix(node)
+    if parent is None:
+        node.SetAndObserveTransformNodeID(None)
+        parent = np.eye(4)
+    with slicer.util.NodeModify(node):
+        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.linalg.solve(parent, space.index_to_ras(image))))
+        node.SetAndObserveImageData(space.fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)))
+
+
+def add_node(class_name: str, name: str) -> Node:
+    """A new node, numbered if its name is taken."""
+    scene = slicer.mrmlScene
+    return scene.AddNewNodeByClass(
+        class_name, scene.GenerateUniqueName(name) if scene.GetFirstNodeByName(name) else name
+    )
+
+
+def name_of(node: object) -> str:
+    return f"'{node.GetName()}'" if isinstance(node, slicer.vtkMRMLNode) else repr(node)
+
+
+def stamp_of(node: Node) -> tuple[object, ...]:
+    """Changes when a volume's voxels or its place in the world do."""
+    data, parent = node.GetImageData(), node.GetParentTransformNode()
+    moves = []
+    while parent:
+        moves.append((parent.GetID(), parent.GetTransformToParent().GetMTime()))
+        parent = parent.GetParentTransformNode()
+    return node.GetID(), data and data.GetMTime(), space.matrix_from(node.GetIJKToRASMatrix).tobytes(), *moves

@@ -1,0 +1,44 @@
+import tomllib
+from importlib.metadata import version
+
+import pytest
+
+from braintumorseg import InputError
+from braintumorseg_slicer import installer
+
+
+@pytest.fixture
+def bare_slicer(desktop, monkeypatch):
+    """Packages are absent until pip has been asked for them."""
+    monkeypatch.setattr(installer, "find_spec", lambda module: desktop.installs or None)
+
+
+def test_nothing_is_asked_when_all_is_there(desktop):
+    installer.ensure_installed(installer.PACKAGES, "A module")
+    assert desktop.dialogs == desktop.installs == []
+
+
+def test_the_question_names_the_gpl_and_pip_is_held_to_the_bundled_versions(desktop, bare_slicer):
+    installer.ensure_installed(["scikit-learn", "PyMaxflow"], "A module")
+    assert "PyMaxflow (GNU General Public License, GPL)" in desktop.dialogs[0]
+    pins = f"numpy=={version('numpy')} scipy=={version('scipy')}"
+    assert desktop.installs == [f"--only-binary=:all: scikit-learn>=1.6 PyMaxflow>=1.3 {pins}"]
+
+
+def test_a_refusal_installs_nothing(desktop, bare_slicer):
+    desktop.agrees = False
+    with pytest.raises(InputError, match="cannot run without PyMaxflow"):
+        installer.ensure_installed(["PyMaxflow"], "A module")
+    assert desktop.installs == []
+
+
+def test_a_failed_install_is_an_error(monkeypatch):
+    monkeypatch.setattr(installer, "find_spec", lambda module: None)
+    with pytest.raises(InputError, match="could not be installed"):
+        installer.ensure_installed(["joblib"], "A module")
+
+
+def test_the_installer_covers_every_dependency_that_slicer_does_not_bundle(pytestconfig):
+    declared = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]["dependencies"]
+    unbundled = {line for line in declared if not line.startswith(("numpy", "scipy", "SimpleITK"))}
+    assert unbundled == {f"{name}>={lowest}" for name, (_, lowest, _) in installer.PACKAGES.items()}

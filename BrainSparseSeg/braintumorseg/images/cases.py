@@ -1,0 +1,243 @@
+"""Finding a patient's scans and labels among files, folders and DICOM series."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from braintumorseg.errors import InputError
+from braintumorseg.files import PathLike
+from braintumorseg.images import dicom
+from braintumorseg.images.dataset_json import declared_channels
+from braintumorseg.images.naming import IMAGE_SUFFIXES, is_labels_name, says_unenhanced, stem_of, title_of
+from braintumorseg.images.naming import SEQUENCES as SEQUENCES
+from braintumorseg.images.naming import sequence_of as sequence_of
+from braintumorseg.images.reading import Channel, ImageSource, volume_count
+
+_LABELS = "the labels"
+_NUMBERED = re.compile(r"(.+)_(\d{4})")
+# Folders that sort one patient's files, and so do not name a patient.
+_SORTING_FOLDER = re.compile(r"anat|dicom|nifti|nii|images(tr|ts)?|scans|raw", re.IGNORECASE)
+_FEWEST_SLICES = 8
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    scans: dict[str, ImageSource]
+    labels: ImageSource | None = None
+    convention: str | None = None
+    """For labels whose file does not show it; `read_labels` works out the rest."""
+    problem: str | None = None
+    """Why `find_cases` could not make sense of this patient. There are then no scans."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    role: str
+    source: ImageSource
+    description: str
+
+
+@dataclass
+class _Patient:
+    """What has been found of one patient."""
+
+    name: str
+    folder: Path
+    candidates: list[_Candidate] = field(default_factory=list)
+    problem: str | None = None
+
+    def case(self) -> Case:
+        chosen: dict[str, _Candidate] = {}
+        for candidate in self.candidates:
+            first = chosen.setdefault(candidate.role, candidate)
+            if first is not candidate:
+                both = f"{first.description} and {candidate.description}"
+                self.problem = f"There are two candidates for {title_of(first.role)}: {both}. Keep or name only one."
+        labels = chosen.pop(_LABELS, None)
+        if self.problem or not chosen:
+            return Case(self.name, {}, problem=self.problem or _no_scans(self.folder))
+        order = [*(sequence for sequence in SEQUENCES if sequence in chosen), *chosen]
+        return Case(self.name, {role: chosen[role].source for role in order}, labels.source if labels else None)
+
+
+def find_case(source: PathLike) -> Case:
+    """From one patient's folder or 4-D file."""
+    cases = find_cases(source)
+    usable = [case for case in cases if case.scans] or cases
+    if len(usable) > 1:
+        names = ", ".join(case.name for case in usable[:3])
+        raise InputError(f"{source} holds {len(usable)} patients or studies ({names}). Give one, or use batch.")
+    if problem := next((case.problem for case in cases if case.problem), None):
+        raise InputError(problem)
+    return usable[0]
+
+
+def find_cases(dataset: PathLike) -> list[Case]:
+    """Every patient at any depth, under distinct names. One that cannot be used comes with its `problem`."""
+    root = Path(os.path.abspath(dataset))  # noqa: PTH100 (links keep their names)
+    if not root.exists():
+        raise InputError(f"{dataset} does not exist.")
+    patients = list(_walk(root, frozenset())) if root.is_dir() else _in_files(root.parent, [root])
+    if not root.is_dir() and not any(isinstance(one.source, Channel) for p in patients for one in p.candidates):
+        problem = next((patient.problem for patient in patients if patient.problem), None)
+        raise InputError(
+            problem or f"{dataset} is not a folder or a 4-D file. Give one scan as --flair, --t1c or --t2."
+        )
+    if not patients:
+        raise InputError(_no_scans(root))
+    cases = [patient.case() for patient in patients]
+    counts, taken = Counter(case.name.lower() for case in cases), Counter[str]()
+    for index, (case, patient) in enumerate(zip(cases, patients, strict=True)):
+        if counts[case.name.lower()] > 1:
+            parts = patient.folder.relative_to(root).parts
+            name = "_".join(parts if case.name in parts else (*parts, case.name))
+            taken[name.lower()] += 1
+            cases[index] = replace(case, name=name + (f"_{taken[name.lower()]}" if taken[name.lower()] > 1 else ""))
+    return cases
+
+
+def _no_scans(folder: Path) -> str:
+    return f"No scan in {folder} is named as FLAIR, T1, T1c or T2. Rename the files, or give them one by one."
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[_Patient]:
+    if folder.resolve() in above:
+        return
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+        series = dicom.series_in(folder)
+    except OSError as error:
+        yield _Patient(folder.name, folder, problem=f"Cannot read {folder}: {error.strerror}.")
+        return
+    files = [entry for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()]
+    # Converted files stand for the series they lie beside.
+    own = _in_files(folder, files) or _in_series(folder, series)
+    parts, others = [], []
+    for inner in filter(Path.is_dir, entries):
+        if inner.name not in ("labelsTr", "labelsTs", "derivatives", "sourcedata"):
+            found = list(_walk(inner, above | {folder.resolve()}))
+            if len(found) == 1 and _is_part(found[0], inner):
+                parts.append(found[0])
+            else:
+                others += found
+    if parts and len(own) <= 1 and (own or not others):
+        whole = own[0] if own else _Patient(_patient_name(folder), folder)
+        whole.candidates += [candidate for part in parts for candidate in part.candidates]
+        own, parts = [whole], []
+    yield from (*own, *parts, *others)
+
+
+def _is_part(patient: _Patient, folder: Path) -> bool:
+    """Whether the folder holds one series or one file of a patient, not a patient with a single scan."""
+    if len(patient.candidates) != 1 or patient.folder != folder:
+        return False
+    is_series = patient.candidates[0].description.startswith("series")
+    return is_series or bool(sequence_of(folder.name)) or is_labels_name(folder.name)
+
+
+def _patient_name(folder: Path) -> str:
+    if _SORTING_FOLDER.fullmatch(folder.name):
+        folder = folder.parent
+    return f"{folder.parent.name}_{folder.name}" if folder.name.startswith("ses-") else folder.name
+
+
+def _in_files(folder: Path, files: list[Path]) -> list[_Patient]:
+    patients: dict[str, _Patient] = {}
+    named: list[tuple[Path, str]] = []
+    for path in files:
+        stem = stem_of(path.name)
+        role = _LABELS if is_labels_name(path.name) else sequence_of(path.name)
+        if role is None and len(files) == 1 and _last_word(folder.name):
+            role = _LABELS if is_labels_name(folder.name) else sequence_of(folder.name)
+        if role:
+            named.append((path, role))
+            continue
+        numbered = _NUMBERED.fullmatch(stem)
+        name = (
+            numbered[1]
+            if numbered and path.with_name(path.name.replace(stem, f"{numbered[1]}_0000")).exists()
+            else stem
+        )
+        try:
+            found = _channels(path, None if name == stem else int(stem[-4:]))
+        except InputError as error:
+            patients[name] = _Patient(name, folder, problem=str(error))
+            continue
+        if found:
+            patients.setdefault(name, _Patient(name, folder, _labels_beside(path, name))).candidates += found
+    if any(role != _LABELS for _, role in named):
+        # Stray files do not spoil a patient whose scans are named.
+        return _by_prefix(folder, named) + [
+            patient for patient in patients.values() if folder.name.startswith("images")
+        ]
+    if len(patients) == 1 and not folder.name.startswith("images"):
+        next(iter(patients.values())).candidates += [_Candidate(role, path, str(path)) for path, role in named]
+    return list(patients.values()) or (
+        _by_prefix(folder, named) if is_labels_name(folder.name) and len(files) == 1 else []
+    )
+
+
+def _last_word(name: str) -> bool:
+    return bool(sequence_of(name)) or is_labels_name(name)
+
+
+def _by_prefix(folder: Path, named: list[tuple[Path, str]]) -> list[_Patient]:
+    """One patient, unless the folder holds several that differ in what comes before the names' last word."""
+    groups: dict[str, list[_Candidate]] = defaultdict(list)
+    for path, role in named:
+        groups[re.sub(r"[-_ .]*[^-_ .]+$", "", stem_of(path.name))].append(_Candidate(role, path, str(path)))
+    roles = [{candidate.role for candidate in group} for group in groups.values()]
+    if (
+        len(groups) > 1
+        and all(groups)
+        and min(map(len, roles)) > 0
+        and sum(len(each) > 1 for each in roles) > 1
+        and (sum(map(len, roles)) > len(set().union(*roles)))
+    ):
+        return [_Patient(name, folder, group) for name, group in groups.items()]
+    return [_Patient(_patient_name(folder), folder, [one for group in groups.values() for one in group])]
+
+
+def _channels(path: Path, number: int | None) -> list[_Candidate]:
+    """The scans in a 4-D file, or the one in a file that nnU-Net has numbered."""
+    count = 1 if number is not None else volume_count(path)
+    declared = declared_channels(path)
+    if number is None and count == 1 and len(declared or ()) != 1:
+        return []
+    names = declared or (dict(enumerate(SEQUENCES)) if count == len(SEQUENCES) else {})
+    indices = range(count) if number is None else [number]
+    if not names.keys() >= set(indices) or (number is None and len(names) != count):
+        raise InputError(f"The sequences of {path} are unknown: they need a dataset.json that lists them in order.")
+    sources: list[ImageSource] = [Channel(path, index) if count > 1 else path for index in indices]
+    return [
+        _Candidate(sequence_of(names[index]) or names[index].lower(), source, str(source))
+        for index, source in zip(indices, sources, strict=True)
+    ]
+
+
+def _labels_beside(image: Path, name: str) -> list[_Candidate]:
+    if not image.parent.name.startswith("images"):
+        return []
+    folder = image.parent.with_name(image.parent.name.replace("images", "labels"))
+    paths = (folder / (name + suffix) for suffix in IMAGE_SUFFIXES)
+    return [_Candidate(_LABELS, path, str(path)) for path in paths if path.exists()]
+
+
+def _in_series(folder: Path, found: list[dicom.Series]) -> list[_Patient]:
+    patients: dict[str, _Patient] = {}
+    for series in found:
+        role = sequence_of(series.description) or (sequence_of(folder.name) if len(found) == 1 else None)
+        if (
+            role == "t1"
+            and series.tags["agent"].lower() not in ("", "none", "no")
+            and not says_unenhanced(series.description)
+        ):
+            role = "t1c"
+        if role and series.tags["modality"] in ("MR", "OT", "") and series.depth >= _FEWEST_SLICES:
+            patient = patients.setdefault(series.tags["patient"], _Patient(_patient_name(folder), folder))
+            patient.candidates.append(_Candidate(role, series.path, str(series)))
+    return list(patients.values())

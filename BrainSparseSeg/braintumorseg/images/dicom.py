@@ -1,0 +1,128 @@
+"""DICOM series. The path of any one slice stands for its whole series, as it does in Slicer."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from braintumorseg.errors import InputError
+from braintumorseg.images.limits import refuse_oversized
+
+_TAGS = {
+    "series": "0020|000e",
+    "instance": "0008|0018",
+    "description": "0008|103e",
+    "protocol": "0018|1030",
+    "number": "0020|0011",
+    "modality": "0008|0060",
+    "type": "0008|0008",
+    "agent": "0018|0010",
+    "patient": "0010|0020",
+}
+# As a share of the slice spacing. Positions are stored as rounded text.
+_UNEVENNESS = 0.2
+
+
+@dataclass(frozen=True)
+class Slice:
+    path: Path
+    tags: dict[str, str]
+    size: tuple[int, ...]
+    position: tuple[float, ...]
+    normal: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Series:
+    slices: list[Slice]
+
+    @property
+    def path(self) -> Path:
+        return self.slices[0].path
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.slices[0].tags
+
+    @property
+    def description(self) -> str:
+        return self.tags["description"] or self.tags["protocol"]
+
+    @property
+    def depth(self) -> int:
+        return sum(part.size[2] for part in self.slices)
+
+    def __str__(self) -> str:
+        return f"series {self.tags['number']} '{self.description}' ({self.path})"
+
+
+def is_dicom(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".dcm", ".ima") or file.read(132)[128:] == b"DICM"
+
+
+def series_in(folder: Path) -> list[Series]:
+    """The series whose files lie directly in the folder. Reports and other files without an image are passed over."""
+    groups: dict[str, dict[str, Slice]] = defaultdict(dict)
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(".") and is_dicom(path) and (part := _slice(path)):
+            # A slice that was copied twice counts once.
+            groups[part.tags["series"]].setdefault(f"{part.tags['instance']} {part.position}", part)
+    return [Series(list(slices.values())) for slices in groups.values()]
+
+
+def read_series(path: Path) -> sitk.Image:
+    series = _series_at(path)
+    first = series.slices[0]
+    refuse_oversized((*first.size[:2], series.depth), 1, str(path))
+    if len(series.slices) == 1:
+        return sitk.ReadImage(str(first.path), imageIO="GDCMImageIO")
+    ordered = sorted(series.slices, key=lambda part: float(np.dot(part.position, first.normal)))
+    steps = np.diff([part.position for part in ordered], axis=0)
+    gaps = steps @ first.normal
+    if any(part.size != first.size or np.dot(part.normal, first.normal) < 0.999 for part in ordered):
+        raise InputError(f"The slices of DICOM {series} differ in size or orientation.")
+    if gaps.min() < 1e-3:
+        raise InputError(f"DICOM {series} holds several images at one position, such as echoes or time points.")
+    if np.ptp(gaps) > _UNEVENNESS * np.median(gaps):
+        raise InputError(f"DICOM {series} has missing, damaged or unevenly spaced slices.")
+    if np.linalg.norm(steps.sum(axis=0) - gaps.sum() * np.array(first.normal)) > 0.02 * gaps.sum():
+        raise InputError(f"The slices of DICOM {series} are sheared, as by a tilted gantry.")
+    reader = sitk.ImageSeriesReader()
+    reader.SetImageIO("GDCMImageIO")
+    reader.SetFileNames([str(part.path) for part in ordered])
+    # Each slice may have its own rescaling, which the first slice's pixel type need not hold.
+    reader.SetOutputPixelType(sitk.sitkFloat32)
+    reader.SetSpacingWarningRelThreshold(_UNEVENNESS)
+    return reader.Execute()
+
+
+def _series_at(path: Path) -> Series:
+    if path.is_file():
+        own = _slice(path)
+        if own is None:
+            raise InputError(f"{path} is a damaged DICOM file or holds no image.")
+        siblings = (series for series in series_in(path.parent) if series.tags["series"] == own.tags["series"])
+        return next(siblings, Series([own]))
+    found = series_in(path) or [series for inner in sorted(path.glob("*/")) for series in series_in(inner)]
+    if not found:
+        raise InputError(f"{path} is a folder without a DICOM series. Give an image file.")
+    if len(found) > 1:
+        raise InputError(f"{path} holds {len(found)} DICOM series. Give a file of one: {'; '.join(map(str, found))}.")
+    return found[0]
+
+
+def _slice(path: Path) -> Slice | None:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("GDCMImageIO")
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return None
+    tags = {name: reader.GetMetaData(tag).strip() if reader.HasMetaDataKey(tag) else "" for name, tag in _TAGS.items()}
+    return Slice(path, tags, reader.GetSize(), reader.GetOrigin(), reader.GetDirection()[2::3])

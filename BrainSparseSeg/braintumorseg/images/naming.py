@@ -1,0 +1,73 @@
+"""Telling a sequence from the name of a file, a volume or a DICOM series. Imports nothing heavy."""
+
+import re
+
+SEQUENCES = ("flair", "t1", "t1c", "t2")
+IMAGE_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr")
+
+_TITLES = {"flair": "FLAIR", "t1": "T1", "t1c": "T1c", "t2": "T2"}
+_LABEL_WORDS = r"seg|segs|segmentation|truth|groundtruth|gt|ot|label|labels|labelmap|dseg"
+# Other sequences and derived maps whose names mention one of ours.
+_OTHER_WORDS = (
+    r"mask|brainmask|roi|t2star\w*|star|swi|dwi|adc|dti|perf\w*|dsc|dce|t[12]map|sub|subtraction|scout|localizer"
+)
+_AGENT = r"c|ce|gd|gad|gado\w*|km|post|postcontrast|postgad|postgd|contrast|enhanced"
+_NO_AGENT = r"pre|precontrast|pregad|native|non|no|without|wo"
+_PATTERNS = {
+    "flair": r"\w*flair\w*|fla|t2f|dark ?fluid|darkfl|da fl|tirm",
+    "t1c": r"(3d)?t1w? ?(c|ce|gd|gad|km|post|contrast)|ce?t1w?",
+    "t1": r"(3d|s|e)?t1(w|wi|n|pre|weighted|w?3d|w?se|tfe)?|mp ?rage|f?spgr|bravo",
+    "t2": r"(3d|s|e)?t2(w|wi|weighted|w?[tf]se)?",
+}
+
+
+def title_of(sequence: str) -> str:
+    """As a message spells it."""
+    return _TITLES.get(sequence, sequence)
+
+
+def stem_of(name: str) -> str:
+    """Without an image suffix or the " (1)" of a second download."""
+    suffix = next((suffix for suffix in IMAGE_SUFFIXES if name.lower().endswith(suffix)), "")
+    return re.sub(r" \(\d+\)(\.nii)?$", "", name[: len(name) - len(suffix)])
+
+
+def is_labels_name(name: str) -> bool:
+    return _last(_LABEL_WORDS, _words(name)) > max(_last(pattern, _words(name)) for pattern in _PATTERNS.values())
+
+
+def sequence_of(name: str) -> str | None:
+    """One of SEQUENCES, or None for labels, masks, other sequences and names that do not say."""
+    words = _words(name)
+    places = {sequence: _last(pattern, words) for sequence, pattern in _PATTERNS.items()}
+    # A patient's name comes first and could be anything; "t1_to_flair" is a T1.
+    sequence = max(places, key=lambda candidate: (places[candidate], candidate == "t1c"))
+    if places[sequence] < 0 or _last(f"{_LABEL_WORDS}|{_OTHER_WORDS}", words) > places[sequence]:
+        return None
+    if _last(r"t1w? (\w+ )?(flair|tirm|dark ?fluid)|flair t1w?", words) >= 0:
+        sequence = "t1"  # An inversion-recovery T1.
+    elif sequence == "t2" and places["flair"] >= 0:
+        sequence = "flair"
+    if sequence == "t1" and (places["t1c"] >= 0 or _names_agent(words, places["t1"])):
+        return "t1c"
+    return sequence
+
+
+def _names_agent(words: str, place: int) -> bool:
+    # A lone "c" before the sequence is more likely a patient's initial.
+    named = _last(_AGENT, words) > place or _last(_AGENT.removeprefix("c|"), words) >= 0
+    return named and not says_unenhanced(words)
+
+
+def says_unenhanced(name: str) -> bool:
+    return _last(rf"pre|precontrast|pregad|native|t1n|t1pre|({_NO_AGENT}) ({_AGENT})", _words(name)) >= 0
+
+
+def _words(name: str) -> str:
+    text = re.sub(r"\+ ?c(?![a-z])", " ce ", stem_of(name).lower()).replace("t2*", "t2star")
+    return re.sub(r" (to|in|on|space) (t1\w*|t2\w*|flair)\b", "", " ".join(re.findall(r"[^\W_]+", text)))
+
+
+def _last(pattern: str, words: str) -> int:
+    """Where the last whole-word match starts, or -1."""
+    return max((match.start() for match in re.finditer(rf"\b({pattern})\b", words)), default=-1)

@@ -1,0 +1,147 @@
+"""The one reader and writer of images."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from braintumorseg.errors import InputError
+from braintumorseg.files import PathLike, atomic_path
+from braintumorseg.images import dicom, nifti
+from braintumorseg.images.classes import CLASSES_KEY
+from braintumorseg.images.limits import refuse_oversized
+from braintumorseg.progress import Progress, silent
+from braintumorseg.threads import thread_map
+
+ImageSource = PathLike | sitk.Image
+
+# Formats with a separate header cannot be replaced in one step.
+WRITTEN_SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".mha")
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One volume of a 4-D file. It serves wherever the path of an image does."""
+
+    path: Path
+    index: int
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return f"volume {self.index + 1} of {self.path}"
+
+
+def describe(source: ImageSource) -> str:
+    """What to call it in a message."""
+    return "The image" if isinstance(source, sitk.Image) else str(source)
+
+
+def read_image(source: ImageSource) -> sitk.Image:
+    """A 3-D scalar image from a file, a DICOM series (its folder or any one slice) or an image.
+
+    An image that is already such comes back itself: do not change it.
+    """
+    return _chosen(read_volumes(source), source)
+
+
+def read_images(sources: Mapping[str, ImageSource], progress: Progress = silent) -> dict[str, sitk.Image]:
+    """Several at once, reading a 4-D file only once."""
+    keys = {name: source.path if isinstance(source, Channel) else name for name, source in sources.items()}
+    distinct = {keys[name]: source for name, source in sources.items()}
+    volumes = dict(zip(distinct, thread_map(read_volumes, distinct.values(), progress, "Reading"), strict=True))
+    return {name: _chosen(volumes[keys[name]], source) for name, source in sources.items()}
+
+
+def read_volumes(source: ImageSource) -> list[sitk.Image]:
+    """Every 3-D volume, whether they are stacked on a fourth axis or, as Slicer loads them, as components."""
+    if isinstance(source, sitk.Image):
+        refuse_oversized(source.GetSize(), source.GetNumberOfComponentsPerPixel(), describe(source))
+        return _volumes(source, describe(source))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"An image must be a path or a SimpleITK image, not {type(source).__name__}.")
+    path = Path(source)
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if path.is_dir() or dicom.is_dicom(path):
+            return _volumes(dicom.read_series(path), str(path))
+        if path.stat().st_size == 0:
+            raise InputError(f"{path} is an empty file.")
+        if path.name.lower().endswith(nifti.SUFFIXES):
+            return nifti.read_nifti(path)
+        reader = _header(path)
+        refuse_oversized(reader.GetSize(), reader.GetNumberOfComponents(), str(path))
+        return _volumes(reader.Execute(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except RuntimeError as error:
+        raise InputError(f"Cannot read {path}: it is truncated, damaged or not an image.") from error
+
+
+def volume_count(path: Path) -> int:
+    """From the header where ITK accepts it."""
+    try:
+        reader = _header(path)
+    except RuntimeError:
+        return len(read_volumes(path))
+    return math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
+
+
+def write_image(image: sitk.Image, path: PathLike) -> None:
+    """Atomic and compressed. The class tag is the only metadata that is written."""
+    name = Path(path).name
+    if not name.endswith(WRITTEN_SUFFIXES):
+        raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
+    tag = image.GetMetaData(CLASSES_KEY) if image.HasMetaDataKey(CLASSES_KEY) else ""
+    bare = sitk.Image(image)
+    for key in set(bare.GetMetaDataKeys()) - {CLASSES_KEY}:
+        bare.EraseMetaData(key)
+    is_nifti, fits = name.endswith(nifti.SUFFIXES), len(tag) <= nifti.DESCRIPTION_LENGTH
+    if is_nifti and tag and fits:
+        bare.SetMetaData("ITK_FileNotes", tag)
+    with atomic_path(path) as partial:
+        try:
+            sitk.WriteImage(bare, str(partial), useCompression=True)
+        except RuntimeError as error:
+            raise InputError(f"Cannot write {path}: {str(error).strip().splitlines()[-1]}") from error
+        if is_nifti and not fits:
+            nifti.add_comment(partial, tag)
+
+
+def _header(path: Path) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def _chosen(volumes: list[sitk.Image], source: ImageSource) -> sitk.Image:
+    if isinstance(source, Channel) and source.index < len(volumes):
+        return volumes[source.index]
+    if len(volumes) > 1 or isinstance(source, Channel):
+        raise InputError(f"{describe(source)} holds {len(volumes)} volumes or colour channels where one is needed.")
+    return volumes[0]
+
+
+def _volumes(image: sitk.Image, what: str) -> list[sitk.Image]:
+    kind = image.GetPixelIDTypeAsString()
+    if image.GetNumberOfPixels() == 0:
+        raise InputError(f"{what} has no voxels.")
+    if "complex" in kind or "label" in kind:
+        raise InputError(f"{what} has the pixel type '{kind}'; it must hold plain numbers.")
+    if not np.isfinite([*image.GetSpacing(), *image.GetOrigin(), *image.GetDirection()]).all():
+        raise InputError(f"{what} has a damaged geometry.")
+    if image.GetDimension() == 2:
+        return _volumes(sitk.JoinSeries(image), what)
+    if image.GetDimension() > 3:
+        whole = (slice(None),) * (image.GetDimension() - 1)
+        return [volume for at in range(image.GetSize()[-1]) for volume in _volumes(image[(*whole, at)], what)]
+    if "vector" in kind:
+        return [sitk.VectorIndexSelectionCast(image, at) for at in range(image.GetNumberOfComponentsPerPixel())]
+    return [image]

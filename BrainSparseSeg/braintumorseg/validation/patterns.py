@@ -1,0 +1,116 @@
+"""Reducing voxels to their distinct patterns of votes. Millions of voxels share a few hundred patterns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.unsignedinteger[Any]]
+
+# NumPy widens indices to 64 bits; a piece this long stays in the cache when widened.
+_PIECE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Patterns:
+    votes: Codes
+    """One row a rater, one column a pattern. Pattern 0 is all zeros, whether or not a voxel has it."""
+    keys: Codes
+    """One a voxel."""
+    key_of_pattern: NDArray[np.intp]
+    counts: NDArray[np.float64]
+
+    def totals(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """The sum, for each pattern, of a weight given for each voxel."""
+        return _totals(self.keys, int(self.key_of_pattern[-1]) + 1, weights)[self.key_of_pattern]
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Each voxel's value, from a value given for each pattern."""
+        table = np.zeros(self.key_of_pattern[-1] + 1, values.dtype)
+        table[self.key_of_pattern] = values
+        return looked_up(table, self.keys)
+
+
+def looked_up(table: NDArray[Any], keys: NDArray[Any]) -> NDArray[Any]:
+    """`table[keys]`, several times faster."""
+    flat = keys.ravel()
+    result = np.empty(flat.size, table.dtype)
+    for piece in _pieces(flat.size):
+        table.take(flat[piece], out=result[piece], mode="clip")
+    return result.reshape(keys.shape)
+
+
+def find_patterns(votes: Sequence[Codes], choices: Sequence[int]) -> Patterns:
+    """`votes` has a flat array for each rater, with values below that rater's number of `choices`."""
+    groups = list(_groups(choices))
+    words = [pack([votes[rater] for rater in group], [choices[rater] for rater in group]) for group in groups]
+    if len(words) == 1:
+        keys = words[0]
+        counts = _totals(keys, int(np.prod(choices)))
+        key_of_pattern = np.append(0, np.flatnonzero(counts[1:]) + 1)
+        table = np.array(np.unravel_index(key_of_pattern, choices), np.min_scalar_type(max(choices) - 1))
+        return Patterns(table, keys, key_of_pattern, counts[key_of_pattern])
+
+    marked = np.zeros(words[0].size, bool)
+    for word in words:
+        marked |= word != 0
+    voxels = np.flatnonzero(marked)
+    ranks = _ranks([word[voxels] for word in words])
+    keys = np.zeros(marked.size, np.uint32)
+    keys[voxels] = ranks + 1
+    examples = np.empty(ranks.max(initial=-1) + 1, np.intp)
+    examples[ranks] = voxels
+    table = np.zeros((len(votes), len(examples) + 1), np.min_scalar_type(max(choices) - 1))
+    for row, vote in zip(table, votes, strict=True):
+        row[1:] = vote[examples]
+    counts = np.append(marked.size - len(voxels), np.bincount(ranks)).astype(np.float64)
+    return Patterns(table, keys, np.arange(len(counts)), counts)
+
+
+def pack(votes: Sequence[Codes] | Codes, choices: Sequence[int]) -> Codes:
+    """The votes as the digits of one number, the first the most significant."""
+    word = np.zeros(len(votes[0]), np.min_scalar_type(int(np.prod(choices)) - 1))
+    base = [word.dtype.type(count % (np.iinfo(word.dtype).max + 1)) for count in choices]
+    for piece in _pieces(word.size, 4 * _PIECE):
+        digits = word[piece]
+        for vote, count in zip(votes, base, strict=True):
+            digits *= count
+            np.add(digits, vote[piece], out=digits, casting="unsafe")
+    return word
+
+
+def _groups(choices: Sequence[int]) -> Iterator[list[int]]:
+    """Runs of raters whose votes fit in 16 bits."""
+    group: list[int] = []
+    combinations = 1
+    for rater, count in enumerate(choices):
+        if combinations * count > 1 << 16:
+            yield group
+            group, combinations = [], 1
+        group.append(rater)
+        combinations *= count
+    yield group
+
+
+def _ranks(words: list[Codes]) -> NDArray[np.intp]:
+    """Numbers the distinct rows of 16-bit words from 0, sorting as seldom as 64 bits allow."""
+    joined = np.zeros(len(words[0]), np.uint64)
+    for word in words:
+        if joined.max(initial=0) >> 48:
+            joined = np.unique(joined, return_inverse=True)[1].astype(np.uint64)
+        joined <<= np.uint64(16)
+        joined |= word
+    return np.unique(joined, return_inverse=True)[1]
+
+
+def _totals(keys: Codes, length: int, weights: NDArray[Any] | None = None) -> NDArray[np.float64]:
+    totals = np.zeros(length)
+    for piece in _pieces(keys.size, max(_PIECE, 4 * length)):
+        totals += np.bincount(keys[piece], None if weights is None else weights[piece], length)
+    return totals
+
+
+def _pieces(size: int, length: int = _PIECE) -> Iterator[slice]:
+    return (slice(start, start + length) for start in range(0, size, length))

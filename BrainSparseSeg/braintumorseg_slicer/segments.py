@@ -7,16 +7,18 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from braintumorseg.images.grids import Grid, resample
-from braintumorseg.images.labels import colour_of, terminology_of
 from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
+from braintumorseg.images.classes import colour_of, terminology_of
+from braintumorseg.images.grids import Grid, bounding_box, resample
+from braintumorseg.images.segnrrd import reference_grid
 from braintumorseg_slicer import space
 from braintumorseg_slicer.settings import Node, decode, encode
 from braintumorseg_slicer.volumes import add_node, name_of
 
 LABELMAP = "Binary labelmap"
+_SURFACE = "Closed surface"
 _GEOMETRY = "Reference image geometry"
 _TERMINOLOGY_TAG = "TerminologyEntry"
 _CLASS_TAG = "BrainTumorSeg.Class"
@@ -71,20 +73,17 @@ def segment_mask(node: Node, segment_id: str, grid: Grid) -> NDArray[np.bool_]:
     """One segment on a grid, indexed k, j, i."""
     image = segment_image(node, segment_id)
     if image is None:
-        return np.zeros(grid.size[::-1], bool)
+        return np.zeros(grid.shape, bool)
     return sitk.GetArrayFromImage(resample(image, grid, labels=True)).view(bool)
 
 
 def segmentation_grid(node: Node) -> Grid | None:
     """The full grid that a segmentation was drawn on, if it records one. Segments may reach beyond it."""
-    text, geometry = node.GetSegmentation().GetConversionParameter(_GEOMETRY), slicer.vtkOrientedImageData()
-    if not text or not slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False):
-        return None
-    if geometry.IsEmpty():
-        return None
-    to_ras = space.matrix_from(geometry.GetImageToWorldMatrix)
-    to_ras[:3, 3] += to_ras[:3, :3] @ geometry.GetExtent()[::2]
-    return Grid.of(space.image_in_world(np.zeros(geometry.GetDimensions()[::-1], np.uint8), to_ras, node, labels=True))
+    own = reference_grid(node.GetSegmentation().GetConversionParameter(_GEOMETRY))
+    if own is None or node.GetParentTransformNode() is None:
+        return own
+    blank = np.zeros(own.shape, np.uint8)
+    return Grid.of(space.image_in_world(blank, space.index_to_ras(own.image(blank)), node, labels=True))
 
 
 def create_segmentation(name: str, like: Node | None = None) -> Node:
@@ -115,23 +114,28 @@ def write_segments(node: Node, labels: sitk.Image, ids: Mapping[int, str]) -> No
     segmentation = node.GetSegmentation()
     if segmentation.GetSourceRepresentationName() != LABELMAP:
         raise InputError(f"{name_of(node)} is stored as surfaces; choose a segmentation stored as label maps.")
-    layer, (width, height, depth) = _layer_in(node, labels), labels.GetSize()
     if not segmentation.GetConversionParameter(_GEOMETRY):
-        full = slicer.vtkOrientedImageData()
-        full.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(space.matrix_from(layer.GetImageToWorldMatrix)))
-        full.SetExtent(0, width - 1, 0, height - 1, 0, depth - 1)
-        segmentation.SetConversionParameter(_GEOMETRY, slicer.vtkSegmentationConverter.SerializeImageGeometry(full))
+        set_grid(node, labels)
+    layer, had_surfaces = _layer_in(node, labels), segmentation.ContainsRepresentation(_SURFACE)
     with slicer.util.NodeModify(node):
+        node.RemoveClosedSurfaceRepresentation()
         for value, segment_id in ids.items():
             segment = segmentation.GetSegment(segment_id)
             if _shares_layer_with_others(segmentation, segment_id, ids):
                 segmentation.ClearSegment(segment_id)
             segment.SetLabelValue(value)
             segment.AddRepresentation(LABELMAP, layer)
-        had_surface = segmentation.ContainsRepresentation("Closed surface")
         layer.Modified()
-        if had_surface:
+        if had_surfaces:
             node.CreateClosedSurfaceRepresentation()
+
+
+def set_grid(node: Node, image: sitk.Image) -> None:
+    """Make an image's grid the one that Segment Editor draws on and that exports fill."""
+    geometry = _placed(node, image)
+    geometry.SetExtent([end for length in image.GetSize() for end in (0, length - 1)])
+    text = slicer.vtkSegmentationConverter.SerializeImageGeometry(geometry)
+    node.GetSegmentation().SetConversionParameter(_GEOMETRY, text)
 
 
 def _shares_layer_with_others(segmentation: Any, segment_id: str, ours: Mapping[int, str]) -> bool:
@@ -150,31 +154,27 @@ def write_classes(node: Node, labels: sitk.Image, classes: Mapping[int, str]) ->
     return ids
 
 
+def _placed(node: Node, image: sitk.Image) -> Any:
+    """An empty layer with the image's axes in the node's own space, or in the world if the node is warped."""
+    parent, to_ras, layer = space.parent_matrix(node), space.index_to_ras(image), slicer.vtkOrientedImageData()
+    own = to_ras if parent is None else np.linalg.solve(parent, to_ras)
+    layer.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(own))
+    return layer
+
+
 def _layer_in(node: Node, labels: sitk.Image) -> Any:
     """The labelled box of an image, in the node's own space."""
-    voxels, start = _cropped(sitk.GetArrayViewFromImage(labels))
-    parent = space.parent_matrix(node)
-    layer = slicer.vtkOrientedImageData()
+    layer, (voxels, start) = _placed(node, labels), _cropped(sitk.GetArrayViewFromImage(labels))
     if voxels.size:
         space.fill_vtk_image(layer, voxels, start)
-    to_ras = space.index_to_ras(labels)
-    layer.SetImageToWorldMatrix(
-        slicer.util.vtkMatrixFromArray(to_ras if parent is None else np.linalg.solve(parent, to_ras))
-    )
-    if parent is None and voxels.size:
-        from_world = vtk.vtkGeneralTransform()
-        node.GetParentTransformNode().GetTransformFromWorld(from_world)
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(layer, from_world)
+        if space.parent_matrix(node) is None:
+            from_world = vtk.vtkGeneralTransform()
+            node.GetParentTransformNode().GetTransformFromWorld(from_world)
+            slicer.vtkOrientedImageDataResample.TransformOrientedImage(layer, from_world)
     return layer
 
 
 def _cropped(voxels: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, ...]]:
     """The box that holds everything but zeros, and its first index (i, j, k)."""
-    start = []
-    for axis in range(3):
-        used = np.flatnonzero(voxels.any(axis=tuple({0, 1, 2} - {axis})))
-        if not used.size:
-            return voxels[:0], (0, 0, 0)
-        voxels = voxels[(slice(None),) * axis + (slice(used[0], used[-1] + 1),)]
-        start.append(int(used[0]))
-    return voxels, tuple(start[::-1])
+    box = bounding_box(voxels)
+    return voxels[box], tuple(part.start for part in box[::-1])

@@ -120,6 +120,7 @@ class Desktop:
 
     def click(self, panel, button):
         """Press a button and wait for the work it starts."""
+        self._qt_application.processEvents()
         assert button.enabled, f"{button.name} is disabled"
         button.click()
         self.wait_until(lambda: not panel.busy)

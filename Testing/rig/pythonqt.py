@@ -1,4 +1,4 @@
-"""Slicer binds Qt with PythonQt, whose rules are not PySide's. A handle puts those rules in front of a PySide object."""
+"""Slicer binds Qt with PythonQt, whose rules are not PySide's. A handle puts them in front of a PySide object."""
 
 import enum
 import inspect

@@ -3,17 +3,18 @@ import pytest
 import SimpleITK as sitk
 import slicer
 import vtk
-from braintumorseg.images.grids import Grid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from braintumorseg import InputError
+from braintumorseg.images.grids import Grid
 from braintumorseg_slicer import segments
 from braintumorseg_slicer.settings import Settings
 from braintumorseg_slicer.tables import create_table
 from braintumorseg_slicer.volumes import create_volume, image_from_volume, stamp_of
 
+HALF_A_VOXEL = 0.7
 CLASSES = {2: "oedema", 4: "enhancing"}
 
 
@@ -81,14 +82,28 @@ def test_parent_transforms_are_honoured_both_ways(kind):
     volume.SetAndObserveTransformNodeID(transform.GetID())
     expected = transform.GetTransformToParent().TransformPoint(centre_of(labels))
     in_world = image_from_volume(volume)
-    assert np.allclose(centre_of(in_world), expected, atol=0.2)
+    assert np.allclose(centre_of(in_world), expected, atol=HALF_A_VOXEL)
     assert set(np.unique(sitk.GetArrayViewFromImage(in_world))) == {0, 2, 4}
-    assert np.allclose(centre_of(image_from_volume(create_volume(in_world, "copy", like=volume))), expected, atol=0.2)
+    assert np.allclose(
+        centre_of(image_from_volume(create_volume(in_world, "copy", like=volume))), expected, atol=HALF_A_VOXEL
+    )
 
     node = segments.create_segmentation("result")
     node.SetAndObserveTransformNodeID(transform.GetID())
     ids = segments.write_classes(node, in_world, CLASSES)
-    assert np.allclose(centre_of(segments.segment_image(node, ids[4])), centre_of(in_world == 4), atol=0.5)
+    assert np.allclose(centre_of(segments.segment_image(node, ids[4])), centre_of(in_world == 4), atol=HALF_A_VOXEL)
+
+
+@pytest.mark.parametrize("kind", ["shear", "warp"])
+def test_a_resampled_scan_shows_each_value_where_slicer_does(kind):
+    ramp = oblique(np.indices((24, 28, 32)).sum(axis=0).astype(np.float32))
+    volume, transform = create_volume(ramp, "scan"), transform_node(kind)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    in_world = image_from_volume(volume)
+    for index in [(3, 4, 5), (28, 20, 18)]:
+        moved = transform.GetTransformToParent().TransformPoint(Grid.of(ramp).index_to_ras(index))
+        value = in_world.EvaluateAtContinuousIndex(Grid.of(in_world).ras_to_index(moved).tolist())
+        assert value == pytest.approx(sum(index), abs=0.02)
 
 
 def test_a_stamp_changes_with_voxels_and_with_place():

@@ -1,4 +1,3 @@
-import slicer
 from PySide6 import QtGui, QtWidgets
 from PySide6.QtCore import Property, Signal
 
@@ -104,9 +103,9 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self.setCurrentNode(self._scene.GetNodeByID(node_id) if node_id else None)
 
     def setCurrentNode(self, node):
-        if node is not None and node not in self._choices and self._scene and self._scene.IsNodePresent(node):
-            if self._offers(node):  # It was hidden or unmarked when it was added.
-                self._list_nodes()
+        unlisted = node is not None and node not in self._choices and self._scene and self._scene.IsNodePresent(node)
+        if unlisted and self._offers(node):  # It was hidden or unmarked when it was added.
+            self._list_nodes()
         previous, self._node = self._node, node if node in self._choices else None
         self._combo.setCurrentIndex(self._choices.index(self._node) if self._node in self._choices else -1)
         if self._node is not previous:
@@ -140,11 +139,10 @@ class qMRMLTableView(_InScene, QtWidgets.QTableView):
 class qMRMLSegmentEditorWidget(qMRMLWidget):
     """Keeps the editor's choices in a real editor node. Tests paint by changing the segments."""
 
-    _editor = None
-
     def __init__(self, parent=None):
         super().__init__(parent)
-        self._editor = slicer.vtkMRMLSegmentEditorNode()
+        self._editor = None
+        fill(self, QtWidgets.QVBoxLayout(), QtWidgets.QLabel("(Segment Editor's list, Paint and Erase appear here)"))
 
     def mrmlSegmentEditorNode(self):
         return self._editor
@@ -156,7 +154,7 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         self._editor.SetAndObserveSegmentationNode(node)
 
     def segmentationNode(self):
-        return self._editor.GetSegmentationNode()
+        return self._editor and self._editor.GetSegmentationNode()
 
     def setSourceVolumeNode(self, node):
         self._editor.SetAndObserveSourceVolumeNode(node)
@@ -167,8 +165,11 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
     def setCurrentSegmentID(self, segment_id):
         self._editor.SetSelectedSegmentID(segment_id)
 
-    def currentSegmentID(self):
-        return self._editor.GetSelectedSegmentID()
-
     def setActiveEffectByName(self, name):
         self._editor.SetActiveEffectName(name)
+
+    def setEffectNameOrder(self, names):
+        pass
+
+    def removeViewObservations(self):
+        pass

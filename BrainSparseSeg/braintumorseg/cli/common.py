@@ -1,0 +1,60 @@
+"""Options and output that the commands share."""
+
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from typing import Any
+
+from braintumorseg.images.labels import CONVENTIONS
+from braintumorseg.overwriting import refuse_overwriting as refuse_overwriting
+from braintumorseg.reporting.tables import Rows, json_text, printable, text_table
+
+_SECONDS_BETWEEN_REPEATS = 2
+
+
+def add_labels_option(
+    parser: ArgumentParser,
+    help: str = "what the input's label values mean, where the file does not say",
+    default: str | None = None,
+    flag: str = "--labels",
+) -> None:
+    parser.add_argument(
+        flag, choices=list(CONVENTIONS), default=default, metavar="NAME", help=f"{help}: {', '.join(CONVENTIONS)}"
+    )
+
+
+def add_json_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help='print {"rows": [...]} in place of a table')
+
+
+def add_parallel_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="patients at a time (default: one a core, up to 4)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+
+
+def print_rows(rows: Rows, as_json: bool, **more: Any) -> None:
+    """`more` adds keys beside "rows" in JSON."""
+    print(json_text(rows, **more) if as_json else text_table(rows))
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr)
+
+
+class _ProgressLines:
+    """One line a step on standard error, repeated now and then while the step lasts."""
+
+    def __init__(self) -> None:
+        self._message = ""
+        self._printed_at = 0.0
+
+    def __call__(self, fraction: float, message: str) -> None:
+        now = time.monotonic()
+        if message and (message != self._message or now - self._printed_at > _SECONDS_BETWEEN_REPEATS):
+            self._message, self._printed_at = message, now
+            print_notes([f"{fraction:4.0%} {message}"])
+
+
+report_progress = _ProgressLines()

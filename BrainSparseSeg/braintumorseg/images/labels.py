@@ -103,7 +103,7 @@ def read_labels(source: ImageSource | LabelMap, convention: Convention | None = 
     image, values = label_values(original, what)
     classes = tagged_classes(original)
     if classes is None or not classes.keys() >= set(values):
-        classes = given or _inferred(None if isinstance(source, sitk.Image) else Path(source), set(values))
+        classes = given or inferred_classes(None if isinstance(source, sitk.Image) else Path(source), set(values))
     if classes is None:
         raise AmbiguousLabels(
             f"{what} has the labels {_listed(values)}, whose meaning differs between conventions. "
@@ -120,7 +120,7 @@ def _listed(values: Iterable[int]) -> str:
     return ", ".join(map(str, ordered[:8])) + (" and more" if len(ordered) > 8 else "")
 
 
-def _inferred(path: Path | None, values: set[int]) -> dict[int, str] | None:
+def inferred_classes(path: Path | None, values: set[int]) -> dict[int, str] | None:
     if path is not None:
         if (declared := declared_classes(path)) and declared.keys() >= values:
             return declared

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.grids import Grid
-from braintumorseg.images.labels import Convention, LabelMap, _inferred, classes_of, label_values, tagged_classes
+from braintumorseg.images.labels import Convention, LabelMap, inferred_classes, classes_of, label_values, tagged_classes
 from braintumorseg.images.naming import stem_of
 from braintumorseg.images.reading import ImageSource, read_image
 from braintumorseg.images.segnrrd import SegmentFile, holds_segments, read_segments
@@ -63,8 +63,8 @@ class Source:
         return any(part.name for part in self.parts)
 
 
-Input = ImageSource | LabelMap | SegmentFile | Source
-Inputs = Iterable[Input] | Mapping[str, Input]
+Input: TypeAlias = ImageSource | LabelMap | SegmentFile | Source
+Inputs: TypeAlias = Iterable[Input] | Mapping[str, Input]
 
 
 def read_sources(inputs: Inputs, convention: Convention | None = None, progress: Progress = silent) -> list[Source]:
@@ -123,8 +123,8 @@ def _from_label_map(image: sitk.Image, name: str, path: Path | None, given: dict
         classes = given
     if classes is None:
         # What the values alone suggest is weighed later, beside the other sources' values.
-        inferred = _inferred(path, values)
-        classes = inferred if inferred and inferred != _inferred(None, values) else {}
+        inferred = inferred_classes(path, values)
+        classes = inferred if inferred and inferred != inferred_classes(None, values) else {}
     elif unknown := values - classes.keys():
         if len(values) > 1:
             raise InputError(f"{what} has the label {min(unknown)}, which its convention lacks. Check --labels.")
@@ -142,7 +142,8 @@ def _from_segments(file: SegmentFile, name: str) -> Source:
     if not grids:
         raise InputError(f"'{name}' is empty and has no geometry.")
     layers = on_one_grid(grids, grids[0].grid, name)[: max(len(coded), 1)]
-    placed, in_layers = layers[0], np.arange(int(layers[0].codes.max(initial=0)) + 1)[None]
+    placed = layers[0]
+    in_layers: Codes = np.arange(int(placed.codes.max(initial=0)) + 1, dtype=np.uint16)[None]
     if len(layers) > 1:
         choices = [max(code_of.values(), default=0) + 1 for _, code_of in coded]
         mixes = find_patterns([layer.codes.ravel() for layer in layers], choices)

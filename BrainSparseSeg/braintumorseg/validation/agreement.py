@@ -7,9 +7,10 @@ import numpy as np
 from braintumorseg.reporting.tables import Row
 from braintumorseg.validation.ballot import LABELS, Ballot
 from braintumorseg.validation.em import Numbers
+from braintumorseg.validation.matching import ALL_LABELS
 from braintumorseg.validation.overlap import scores_from_counts
 
-ALL_LABELS = "all labels"
+_BOTH_WAYS = (("source", "other"), ("other", "source"))
 _PATTERNS_AT_ONCE = 1 << 16
 
 
@@ -39,9 +40,6 @@ def matrix_rows(pairs: list[Row], score: str) -> list[Row]:
         {"region": region, "source": source} | {f"vs {other}": cells.get((region, source, other)) for other in names}
         for region, source in lines
     ]
-
-
-_BOTH_WAYS = (("source", "other"), ("other", "source"))
 
 
 def fleiss_kappas(ballot: Ballot) -> dict[str, float]:

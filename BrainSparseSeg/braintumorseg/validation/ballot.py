@@ -122,7 +122,7 @@ def _rated(
     if unrated == MISSING:
         for row, source, names in zip(rated, sources, matching.names, strict=True):
             # An empty segment says "I looked, and there is none". A label map cannot say that.
-            present = source.holds.any(axis=0) | (not source.is_label_map)
+            present = [column.any() or not source.is_label_map for column in source.holds.T]
             has = {name for name, there in zip(names, present, strict=True) if there}
             row[:] = [bool(has & set(group)) for group in members.values()]
     elif isinstance(unrated, str):
@@ -142,7 +142,7 @@ def _rated(
                 name = key if key in members else aliases.get(key)
                 if name not in members:
                     raise InputError(f"There is no structure {key!r}. Choose from {', '.join(members)}.")
-                rated[source_names.index(source_name), list(members).index(name)] = False
+                rated[source_names.index(source_name), list(members).index(str(name))] = False
     return rated
 
 

@@ -11,7 +11,7 @@ from braintumorseg.validation.overlap import Mask
 
 
 def cautions(fusion: Fusion, judges: list[Fusion], decided: Mask, performance: Numbers) -> Iterator[str]:
-    """`decided` is by structure and pattern; `performance` by source, then sensitivity or specificity, then structure."""
+    """`decided` is by structure and pattern; `performance` by source, rate (sensitivity first) and structure."""
     ballot = fusion.ballot
     if min(len(judge.voters) for judge in judges) == 2:
         yield "Only two sources vote. Two cannot show which is right, so their sensitivity and specificity say little."

@@ -14,14 +14,12 @@ from braintumorseg.reporting.tables import Row
 from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import content_box, enclosing
 from braintumorseg.validation.lesions import lesion_scores
-from braintumorseg.validation.matching import Matching, Overrides, match_structures
+from braintumorseg.validation.matching import ALL_LABELS, FOREGROUND, Matching, Overrides, match_structures
 from braintumorseg.validation.overlap import Mask, scores_from_counts
 from braintumorseg.validation.patterns import looked_up
 from braintumorseg.validation.placement import on_one_grid, refuse_apart, resampled
 from braintumorseg.validation.sources import Input, Source, read_source
 from braintumorseg.validation.surfaces import DEFINITION, diagonal, surface_distances
-
-ALL_LABELS = "all labels"
 
 
 @dataclass(frozen=True)
@@ -109,14 +107,14 @@ def mask_scores(reference: Mask, candidate: Mask, grid: Grid, percentile: float 
 
 def _holding(source: Source, names: Sequence[str | None], structures: Collection[str]) -> Mask:
     """Which of a source's codes are in any of the structures."""
-    return source.holds[:, [name in structures for name in names]].any(axis=1)
+    return source.holds @ np.array([name in structures for name in names], bool)
 
 
 def _groups(matching: Matching, sources: Sequence[Source]) -> dict[str, Collection[str]]:
     """The structures that make up each row."""
     everything = matching.structures
     if len(everything) <= 1:
-        return {"whole" if name == TUMOUR else name: [name] for name in everything or ["foreground"]}
+        return {"whole" if name == TUMOUR else name: [name] for name in everything or [FOREGROUND]}
     pairs = list(zip(sources, matching.names, strict=True))
     drawn = [name for name in everything if any(_holding(source, names, [name]).any() for source, names in pairs)]
     if not matching.of_tumour:

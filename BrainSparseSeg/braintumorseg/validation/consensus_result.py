@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
-from braintumorseg.images.classes import COLOURS
+from braintumorseg.images.classes import COLOURS, terminology_of
 from braintumorseg.images.labels import tag_classes
 from braintumorseg.images.segnrrd import Segment, SegmentFile
 from braintumorseg.reporting.tables import Row, plain
@@ -111,7 +111,7 @@ class Consensus:
                         "source": self.names[source],
                         "sensitivity": sensitivity,
                         "specificity": specificity,
-                        "dice": scores_from_counts(*counts, total=ballot.counted.sum())["dice"],
+                        "dice": scores_from_counts(*counts, ballot.counted.sum())["dice"],
                         "volume_ml": ballot.counts @ own * ballot.grid.voxel_ml,
                     }
                 )
@@ -171,7 +171,7 @@ class Consensus:
     def segments(self, by_majority: bool = False) -> SegmentFile:
         """Layers cropped to the labelled box; structures that overlap are kept whole, in different layers."""
         ballot, decided = self.ballot, self._by_majority if by_majority else self.decided
-        layers, segments = [self._values(decided)], []
+        layers, segments = [self.values_of(decided)], []
         if ballot.mode == SEPARATE:
             layers[0][:] = 0
         for structure, inside, (value, name) in zip(ballot.structures, decided, self.classes.items(), strict=False):
@@ -182,6 +182,7 @@ class Consensus:
                     layers.append(np.zeros_like(layers[0]))
                 layers[layer][inside] = value
             terminology = structure.terminology if ballot.mode in (LABELS, SEPARATE) else ""
+            terminology = terminology or (terminology_of(name) if name in COLOURS else "")
             segments.append(Segment(name, layer, value, structure.colour, terminology))
         box = (slice(0, 1),) * 3 if ballot.box == NOWHERE else ballot.box
         arrays = (np.zeros((1, 1, 1), np.uint8) if ballot.box == NOWHERE else self.in_box(layer) for layer in layers)
@@ -201,7 +202,7 @@ class Consensus:
         return self.ballot.patterns.spread(by_pattern).reshape(shape_of(self.ballot.box))
 
     def label_image(self, decided: Mask) -> sitk.Image:
-        image = self._image(self._values(decided))
+        image = self._image(self.values_of(decided))
         names = list(self.classes.values())
         numbered = any(name in (FOREGROUND, f"label {value}") for value, name in self.classes.items())
         return image if numbered or (len(names) == 1 and names[0] not in COLOURS) else tag_classes(image, self.classes)
@@ -217,7 +218,7 @@ class Consensus:
     def _by_source(self, table: Numbers) -> list[Any]:
         return (table[:, 0] if table.shape[1] == 1 else table).tolist()
 
-    def _values(self, decided: Mask) -> NDArray[Any]:
+    def values_of(self, decided: Mask) -> NDArray[Any]:
         values = list(self.classes)
         result = np.zeros(decided.shape[1], np.min_scalar_type(max(values)))
         for index in np.argsort([-(self.ballot.counts @ row) for row in decided], kind="stable"):

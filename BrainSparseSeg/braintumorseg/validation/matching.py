@@ -12,6 +12,7 @@ from braintumorseg.validation.sources import Part, Source
 
 METHODS = ("auto", "terminology", "name", "value", "merge")
 FOREGROUND = "foreground"
+ALL_LABELS = "all labels"
 
 Names = list[list[str | None]]
 Overrides = Mapping[str, Mapping[str | int, str | None]]
@@ -103,7 +104,10 @@ def _automatic(sources: Sequence[Source]) -> Matching:
 
 
 def _commonest_name(parts: Sequence[Part]) -> str:
-    return Counter(part.name for part in parts if part.name).most_common(1)[0][0]
+    """Where every segment has a name of its own, the names are the raters' and not the structure's."""
+    names = Counter(part.name for part in parts if part.name)
+    name, uses = names.most_common(1)[0]
+    return name if uses > 1 or len(names) == 1 else FOREGROUND
 
 
 def _as_one(sources: Sequence[Source], name: str) -> Matching:
@@ -168,17 +172,17 @@ def _by_name(sources: Sequence[Source], method: str) -> Matching:
         codes = [_code(part) if method != "name" else None for part in source.parts]
         # A code that several of one source's segments carry does not tell them apart.
         codes = [code if codes.count(code) == 1 else None for code in codes]
-        spellings = [("name", _spelling(part.name)) if part.name else ("value", part.value) for part in source.parts]
-        by_spelling = [known.get(spelling) for spelling in spellings]
+        spellings = [("name", spelling(part.name)) if part.name else ("value", part.value) for part in source.parts]
+        by_spelling = [known.get(own) for own in spellings]
         names[index] = []
-        for part, code, spelling, spelt in zip(source.parts, codes, spellings, by_spelling, strict=True):
+        for part, code, own, spelt in zip(source.parts, codes, spellings, by_spelling, strict=True):
             coded = known.get(("code", code)) if code else None
             if method == "terminology":
                 name = coded or spelt or part.title
             else:
                 name = spelt or (coded if coded not in by_spelling else None) or part.title
             names[index].append(name)
-            for key in (spelling, ("code", code), ("value", part.value)):
+            for key in (own, ("code", code), ("value", part.value)):
                 known.setdefault(key, name)
     by_value = [source.name for source in sources if source.parts and not source.named]
     notes = [f"'{name}' has no names, so its labels were matched by value." for name in by_value]
@@ -186,7 +190,7 @@ def _by_name(sources: Sequence[Source], method: str) -> Matching:
     return Matching([names[index] for index in range(len(sources))], title, notes)
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
@@ -200,6 +204,7 @@ def _code(part: Part) -> tuple[str, ...] | None:
 
 def _overridden(matching: Matching, sources: Sequence[Source], overrides: Overrides) -> Matching:
     names = {source.name: list(row) for source, row in zip(sources, matching.names, strict=True)}
+    known = {spelling(name): name for name in matching.structures}
     for source_name, changes in overrides.items():
         if source_name not in names:
             raise InputError(f"There is no input called '{source_name}'. The inputs are {', '.join(names)}.")
@@ -209,5 +214,5 @@ def _overridden(matching: Matching, sources: Sequence[Source], overrides: Overri
             if not places:
                 raise InputError(f"'{source_name}' has no segment or label {key!r}.")
             for place in places:
-                names[source_name][place] = structure or None
+                names[source_name][place] = known.setdefault(spelling(structure), structure) if structure else None
     return Matching(list(names.values()), f"{matching.method}, changed by the user")

@@ -28,15 +28,15 @@ def output_classes(ballot: Ballot, sources: Sequence[Source], matching: Matching
     if every in ([FOREGROUND], [classes.TUMOUR]):
         return {1: every[0]}
 
-    given: dict[str | None, set[int]] = {}
+    given: dict[str, set[int]] = {}
     for source, row in zip(sources, matching.names, strict=True):
         for part, name in zip(source.parts, row, strict=True):
             # A segment's value is an accident of the order of drawing.
             if source.is_label_map or matching.method == "value":
-                given.setdefault(name, set()).add(part.value)
+                given.setdefault(name or "", set()).add(part.value)
     agreed = {name: min(values) for name, values in given.items() if len(values) == 1}
-    conventions = ({name: value for value, name in named.items()} for named in classes.CONVENTIONS.values())
-    for value_of in (agreed, *conventions):
+    conventions = [{name: value for value, name in named.items()} for named in classes.CONVENTIONS.values()]
+    for value_of in [agreed, *conventions]:
         if len({value_of[name] for name in every if name in value_of}) == len(every):
             return {value_of[name]: name for name in every}
     return dict(enumerate(every, 1))

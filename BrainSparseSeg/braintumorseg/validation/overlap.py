@@ -1,5 +1,7 @@
 """Scores that count voxels."""
 
+from typing import SupportsFloat
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,9 +14,12 @@ def overlap_scores(reference: Mask, candidate: Mask) -> dict[str, float]:
     return scores_from_counts(shared, np.count_nonzero(reference), np.count_nonzero(candidate), reference.size)
 
 
-def scores_from_counts(shared: float, in_reference: float, in_candidate: float, total: float) -> dict[str, float]:
-    """A score of 0/0 is 1 if the masks are equal and 0 if not, so that a miss never drops out of a mean."""
-    shared, in_reference, in_candidate, total = map(float, (shared, in_reference, in_candidate, total))
+def scores_from_counts(*counts: SupportsFloat) -> dict[str, float]:
+    """From the voxels in both, in the reference, in the candidate and in all.
+
+    A score of 0/0 is 1 if the masks are equal and 0 if not, so that a miss never drops out of a mean.
+    """
+    shared, in_reference, in_candidate, total = map(float, counts)
     missed, extra = in_reference - shared, in_candidate - shared
     neither = total - in_reference - extra
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.grids import Grid
-from braintumorseg.images.labels import Convention, LabelMap, inferred_classes, classes_of, label_values, tagged_classes
+from braintumorseg.images.labels import Convention, LabelMap, classes_of, inferred_classes, label_values, tagged_classes
 from braintumorseg.images.naming import stem_of
 from braintumorseg.images.reading import ImageSource, read_image
 from braintumorseg.images.segnrrd import SegmentFile, holds_segments, read_segments

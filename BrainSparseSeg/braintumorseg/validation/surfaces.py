@@ -32,7 +32,7 @@ class SurfaceDistances:
         if self.penalty is not None:
             return self.penalty
         return max(
-            float(distances[min(np.searchsorted(np.cumsum(areas) / areas.sum(), percentile / 100), len(areas) - 1)])
+            float(distances.take(np.searchsorted(np.cumsum(areas) / areas.sum(), percentile / 100), mode="clip"))
             if percentile < 100
             else float(distances[-1])
             for distances, areas in self.directed

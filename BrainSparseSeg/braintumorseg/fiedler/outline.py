@@ -1,0 +1,52 @@
+"""The verb `spectral`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from braintumorseg.fiedler.outliner import Outline, Outliner
+from braintumorseg.fiedler.request import Roi, Toggle
+from braintumorseg.fiedler.settings import ClusterSettings
+from braintumorseg.fiedler.upright import channels_on, upright_grid
+from braintumorseg.images.grids import Grid
+from braintumorseg.images.reading import ImageSource, read_images
+from braintumorseg.progress import Progress, part_of, silent
+
+_latest: Outliner | None = None
+
+
+def spectral(
+    image: ImageSource,
+    inside: ArrayLike,
+    outside: ArrayLike = (),
+    *,
+    channels: Sequence[ImageSource] | ImageSource = (),
+    roi: Roi | ArrayLike | None = None,
+    looseness: float = 0.0,
+    pick: str = "grow",
+    toggles: Sequence[Toggle] = (),
+    settings: ClusterSettings | None = None,
+    progress: Progress = silent,
+) -> Outline:
+    """Outline the tumour at the `inside` points, which like all points are RAS millimetres.
+
+    `channels` are further aligned sequences. `roi` is two opposite corners of a box that the outline stays within.
+    `looseness` runs from -1 (tight) to 1. `pick="cluster"` takes the clusters under the points, as the paper does.
+    The latest image and its clusters stay in memory, so another call on the same voxels does not cluster again.
+    """
+    global _latest
+    progress(0.0, "Reading")
+    sources = [image, *channels] if isinstance(channels, list | tuple) else [image, channels]
+    images = list(read_images({str(number): source for number, source in enumerate(sources)}).values())
+    grid, settings, outliner = Grid.of(images[0]), settings or ClusterSettings(), _latest
+    voxels = channels_on(upright_grid(grid), images)
+    if not (
+        outliner
+        and (outliner.grid, outliner.settings, len(outliner.channels)) == (grid, settings, len(voxels))
+        and all(map(np.array_equal, outliner.channels, voxels))
+    ):
+        outliner = _latest = Outliner(grid, voxels, settings)
+    return outliner.outline(
+        inside, outside, roi=roi, looseness=looseness, pick=pick, toggles=toggles, progress=part_of(progress, 0.1, 1)
+    )

@@ -1,0 +1,82 @@
+"""SpectralTumorSeg: one click outlines a tumour. Slicer imports this file at start-up, so the rest loads later."""
+
+from typing import Any
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+from braintumorseg_slicer.panel import ModulePanel
+
+
+class SpectralTumorSeg(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "Spectral Tumor Seg"
+        parent.categories = ["Segmentation"]
+        parent.dependencies = ["Markups", "Segmentations"]
+        parent.contributors = ["BrainTumorSeg contributors"]
+        parent.helpText = (
+            "Choose a volume of any sequence, press Inside and click in the middle of the tumour. Correct the outline "
+            "with more points or the slider, then press Accept. For research only; not a medical device."
+        )
+        parent.acknowledgementText = (
+            "The clustering follows Archip, Jolesz and Warfield, Academic Radiology 14(10), 2007. The weights that "
+            "grow a tumour from a click were fitted on BraTS data, labelled by that challenge's expert raters."
+        )
+
+
+class SpectralTumorSegWidget(ModulePanel):
+    def create_logic(self) -> Any:
+        from spectral_tumor_panel.logic import SpectralTumorSegLogic
+
+        return SpectralTumorSegLogic()
+
+    def build(self) -> None:
+        from spectral_tumor_panel.controls import Controls
+
+        self.controls = Controls(self)
+
+    def refresh(self) -> None:
+        self.controls.refresh()
+
+    def enter(self) -> None:
+        self.controls.enter()
+        super().enter()
+
+    def exit(self) -> None:
+        self.controls.exit()
+
+    def cleanup(self) -> None:
+        self.controls.exit()
+        super().cleanup()
+
+
+class SpectralTumorSegTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear(0)
+
+    def test_one_click_outlines_the_phantoms_tumour(self) -> None:
+        import SimpleITK as sitk
+
+        from braintumorseg.images.grids import Grid
+        from braintumorseg.images.phantom import make_phantom
+        from braintumorseg.validation.overlap import overlap_scores
+        from braintumorseg_slicer.segments import segment_ids, segment_mask
+        from braintumorseg_slicer.volumes import create_volume
+        from spectral_tumor_panel.logic import SpectralTumorSegLogic
+
+        phantom = make_phantom(spacing=2.0)
+        volume = create_volume(phantom.scans["flair"], "Phantom FLAIR")
+        segmentation = SpectralTumorSegLogic().spectral(volume, [phantom.tumour_centre])
+        found = segment_mask(segmentation, segment_ids(segmentation)[0], Grid.of(phantom.labels))
+        dice = overlap_scores(sitk.GetArrayFromImage(phantom.labels) > 0, found)["dice"]
+        self.assertGreater(dice, 0.85)
+        self.delayDisplay(f"Outlined the phantom's tumour with Dice {dice:.2f}")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "SpectralTumorSegLogic":
+        from spectral_tumor_panel.logic import SpectralTumorSegLogic
+
+        return SpectralTumorSegLogic
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

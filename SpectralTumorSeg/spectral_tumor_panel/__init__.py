@@ -1,0 +1,1 @@
+"""The SpectralTumorSeg module's logic and the parts of its panel."""

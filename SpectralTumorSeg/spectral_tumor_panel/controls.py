@@ -1,0 +1,236 @@
+"""What the panel does: it watches the points and settings, and keeps the preview equal to them."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import qt
+import slicer
+import vtk
+
+from braintumorseg.errors import InputError
+from braintumorseg.fiedler.settings import ClusterSettings
+from braintumorseg_slicer.background.worker import Task
+from braintumorseg_slicer.panel import ModulePanel
+from braintumorseg_slicer.settings import Node
+from spectral_tumor_panel import points
+from spectral_tumor_panel.logic import CHANNEL_ROLES, Request
+from spectral_tumor_panel.points import INSIDE, OUTSIDE, TOGGLES
+from spectral_tumor_panel.preview import Preview
+
+_BOUND = {
+    "volumeSelector": "volume",
+    "loosenessSlider": "looseness",
+    "showClustersBox": "show_clusters",
+    "segmentationSelector": "segmentation",
+    "segmentNameEdit": "segment_name",
+    "roiSelector": "roi",
+    **{f"{role}Selector": role for role in CHANNEL_ROLES},
+    "plainPickBox": "plain_pick",
+    "difPixelsBox": "dif_pixels",
+    "difClustersBox": "dif_clusters",
+    "windowBox": "window",
+    "radiusBox": "radius",
+    "sliceWiseBox": "slice_wise",
+    "resolutionBox": "resolution_mm",
+}
+_MARKUPS, _VOLUME = slicer.vtkMRMLMarkupsNode, slicer.vtkMRMLVolumeNode
+_ANY_NODE_EVENTS = (vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLTransformableNode.TransformModifiedEvent)
+_MARKUPS_EVENTS = (_MARKUPS.PointModifiedEvent, _MARKUPS.PointPositionDefinedEvent, _MARKUPS.PointRemovedEvent)
+
+
+class Controls:
+    def __init__(self, panel: ModulePanel) -> None:
+        self.panel, self.preview = panel, Preview()
+        self._entered = self._accepting = False
+        self._asked: tuple[Request | str | None, bool] | None = None
+        """The request that the preview shows, or is about to."""
+        self._watched: list[Node] = []
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._catch_up)
+
+        ui = panel.ui
+        self._buttons = {INSIDE: ui.insideButton, OUTSIDE: ui.outsideButton, TOGGLES: ui.toggleButton}
+        for name, setting in _BOUND.items():
+            panel.bind(getattr(ui, name), setting)
+        for role, button in self._buttons.items():
+            button.connect("clicked(bool)", partial(self._place, role))
+        ui.clearButton.connect("clicked()", self._clear_points)
+        ui.acceptButton.connect("clicked()", self._accept)
+        ui.paperButton.connect("clicked()", lambda: self._use(ClusterSettings.paper(), plain_pick=True))
+        ui.defaultsButton.connect("clicked()", lambda: self._use(ClusterSettings(), plain_pick=False))
+        ui.volumeSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._show_volume)
+        panel.addObserver(points.interaction(), points.interaction().InteractionModeChangedEvent, self._show_placing)
+        panel.addObserver(points.selection(), vtk.vtkCommand.ModifiedEvent, self._show_placing)
+        panel.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._forget)
+
+    @property
+    def settled(self) -> bool:
+        """Whether the preview has caught up with the last change."""
+        return not self.panel.busy and not self._timer.active
+
+    def enter(self) -> None:
+        self._entered = True
+
+    def exit(self) -> None:
+        self._entered = False
+        self._stop_placing()
+        if not self._accepting:
+            self.panel.cancel()
+        self._timer.stop()
+        self._forget()
+
+    def refresh(self) -> None:
+        ui, settings = self.panel.ui, self.panel.settings
+        self._watch([settings.node(role) for role in ("volume", "roi", *CHANNEL_ROLES, *self._buttons)])
+        has_outline = self.preview.outline is not None
+        self._accepting = self._accepting and self.panel.busy
+        ui.insideButton.enabled = ui.outsideButton.enabled = settings.node("volume") is not None
+        ui.toggleButton.enabled = has_outline
+        ui.clearButton.enabled = any(points.positions(settings.node(role)) for role in self._buttons)
+        ui.loosenessSlider.enabled = not settings["plain_pick"]
+        ui.acceptButton.enabled = has_outline and not self._accepting
+        if not has_outline:
+            ui.volumeLabel.text = "No outline"
+        self._show_placing()
+        self._schedule()
+
+    def _watch(self, chosen: list[Node | None]) -> None:
+        nodes = [node for node in chosen if node is not None]
+        if nodes == self._watched:
+            return
+        self._watched = nodes
+        self.panel.removeObservers(self._schedule)
+        self.panel.removeObservers(self._toggle_placed)
+        for node in set(nodes):
+            own_events = (_VOLUME.ImageDataModifiedEvent,) if node.IsA("vtkMRMLVolumeNode") else _MARKUPS_EVENTS
+            for event in (*_ANY_NODE_EVENTS, *own_events):
+                self.panel.addObserver(node, event, self._schedule)
+        if toggles := self.panel.settings.node(TOGGLES):
+            self.panel.addObserver(toggles, _MARKUPS.PointPositionDefinedEvent, self._toggle_placed)
+
+    def _schedule(self, *_: object) -> None:
+        # The many events of one drag or one click come to one look at the scene.
+        if self._entered:
+            self._timer.start(0)
+
+    def _catch_up(self) -> None:
+        panel = self.panel
+        if slicer.mrmlScene.IsBatchProcessing() or self._accepting:
+            return
+        if panel.settings.node("volume") is None:
+            panel.settings.set_node("volume", _volume_in_view())
+        request: Request | str | None
+        try:
+            request = panel.logic.stored_request()
+        except InputError as error:
+            request = str(error)
+        asked = request, panel.settings["show_clusters"]
+        if asked == self._asked or (panel.busy and _same_clusters(request, self._asked and self._asked[0])):
+            return  # A running job is left to finish, so that the outline keeps moving during a drag.
+        self._asked = asked
+        if isinstance(request, Request):
+            panel.start(self._preview_task(request, asked[1]))
+        else:
+            panel.cancel()
+            self._hide()
+            panel.status.show(request or "", failed=bool(request))
+            panel.update()
+
+    def _preview_task(self, request: Request, with_clusters: bool) -> Task[None]:
+        try:
+            reply = yield from self.panel.logic.outline_task(request, "cropped")
+            self.preview.show_outline(reply.image)
+            self.panel.ui.volumeLabel.text = (
+                f"{reply.volume_ml:.1f} ml" if reply.volume_ml >= 1 else f"{reply.volume_ml:.2g} ml"
+            )
+            if not with_clusters:
+                self.preview.hide_clusters()
+            elif reply.clustering != self.preview.clustering:
+                reply = yield from self.panel.logic.outline_task(request, "clusters")
+                self.preview.show_clusters(reply.image, reply.clustering)
+        except (Exception, GeneratorExit):  # An outline that no longer matches the points must not stay on show.
+            self._hide()
+            raise
+
+    def _accept(self) -> None:
+        panel, settings = self.panel, self.panel.settings
+
+        def accept() -> Task[Node]:
+            if (request := panel.logic.stored_request()) is None:
+                raise InputError("Place at least one point inside the tumour.")
+            self._asked = request, settings["show_clusters"]
+            chosen = settings.node("segmentation")
+            target = None if chosen is self.preview.outline else chosen
+            return (yield from panel.logic.segment_task(request, target, settings["segment_name"]))
+
+        def accepted(segmentation: Node) -> str:
+            self._hide()
+            settings.set_node("segmentation", segmentation)
+            return f"Added a segment to {segmentation.GetName()}. Clear the points to outline another tumour."
+
+        self._stop_placing()
+        panel.start(accept(), accepted)
+        self._accepting = panel.busy
+        panel.update()
+
+    def _place(self, role: str, wanted: bool) -> None:
+        if wanted:
+            points.start_placing(points.point_list(self.panel.settings, role))
+            if role == TOGGLES:
+                self.panel.settings["show_clusters"] = True
+        else:
+            self._stop_placing()
+        self._show_placing()
+
+    def _stop_placing(self) -> None:
+        if any(points.is_placing(self.panel.settings.node(role)) for role in self._buttons):
+            points.stop_placing()
+
+    def _show_placing(self, *_: object) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            for role, button in self._buttons.items():
+                button.checked = points.is_placing(self.panel.settings.node(role))
+
+    def _toggle_placed(self, node: Node, _: Any) -> None:
+        if points.is_placing(node) and (placed := points.placed(node)):
+            node.SetNthControlPointSelected(placed[-1], not self.preview.holds(points.position(node, placed[-1])))
+
+    def _clear_points(self) -> None:
+        for role in self._buttons:
+            if node := self.panel.settings.node(role):
+                node.RemoveAllControlPoints()
+
+    def _use(self, clustering: ClusterSettings, plain_pick: bool) -> None:
+        with slicer.util.NodeModify(self.panel.settings.parameter_node):
+            for name, value in {**asdict(clustering), "plain_pick": plain_pick}.items():
+                self.panel.settings[name] = value
+
+    def _show_volume(self, volume: Node | None) -> None:
+        if volume is not None and not self.panel.updating:
+            slicer.util.setSliceViewerLayers(background=volume)
+
+    def _hide(self) -> None:
+        self.preview.hide_outline()
+        self.preview.hide_clusters()
+
+    def _forget(self, *_: object) -> None:
+        self._asked = None
+        self._hide()
+
+
+def _same_clusters(one: object, other: object) -> bool:
+    if not (isinstance(one, Request) and isinstance(other, Request)):
+        return False
+    return (one.stamps, one.settings) == (other.stamps, other.settings)
+
+
+def _volume_in_view() -> Node | None:
+    """Failing that, the first one loaded."""
+    shown = [view.GetBackgroundVolumeID() for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")]
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    scans = [
+        node for node in volumes if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    ]
+    return min(scans, key=lambda node: node.GetID() not in shown, default=None)

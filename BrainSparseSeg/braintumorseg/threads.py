@@ -1,23 +1,42 @@
 """Using every core from NumPy, SciPy and SimpleITK, all of which release the interpreter lock."""
 
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import SimpleITK as sitk
 
+from braintumorseg.progress import Progress, silent
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread holds working arrays, and memory bandwidth gives out before more threads help.
 MOST_THREADS = 8
+_THREAD_NAME = "braintumorseg"
 
 
 def thread_count() -> int:
     """Follows SimpleITK's setting, so that one call or ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS limits everything."""
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        return 1  # The cores are already shared out.
     return min(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), MOST_THREADS)
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent, message: str = ""
+) -> list[Result]:
+    """Results in order. Progress is reported from the calling thread; an error or a cancel drops what is waiting."""
+    work = list(items)
+    count = thread_count()
+    results = []
+    pool = ThreadPoolExecutor(count, thread_name_prefix=_THREAD_NAME)
+    try:
+        for index, result in enumerate((pool.map if count > 1 else map)(function, work)):
+            results.append(result)
+            if index % (1 + len(work) // 50) == 0:
+                progress((index + 1) / len(work), message)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,89 @@
+"""braintumorseg segment"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from braintumorseg.cli.common import (
+    add_json_option,
+    add_labels_option,
+    print_notes,
+    print_rows,
+    refuse_overwriting,
+    report_progress,
+)
+from braintumorseg.errors import InputError
+from braintumorseg.images.cases import find_case
+from braintumorseg.images.export import write_labels
+from braintumorseg.images.labels import LabelMap
+from braintumorseg.images.naming import SEQUENCES, title_of
+from braintumorseg.images.reading import WRITTEN_SUFFIXES, ImageSource, write_image
+from braintumorseg.sparse.result import Segmentation
+from braintumorseg.sparse.segmentation import segment
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("case", nargs="?", help="a patient's folder, or a 4-D file")
+    for sequence in SEQUENCES:
+        parser.add_argument(f"--{sequence}", metavar="FILE", help=f"the {title_of(sequence)} scan")
+    parser.add_argument(
+        "--scan", nargs=2, action="append", default=[], metavar=("NAME", "FILE"), help="a sequence of your own model"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="LABELS", help=".nii[.gz], .nrrd, .mha or .seg.nrrd")
+    parser.add_argument("--model", metavar="FILE", help="a model made by train (default: the one that ships)")
+    parser.add_argument("--brain-mask", metavar="FILE", help="use this brain mask")
+    parser.add_argument("--smoothness", type=float, metavar="S", help="from 0 to 10 (default: 1)")
+    parser.add_argument("--save-brain-mask", metavar="FILE", help="also write the brain mask")
+    parser.add_argument("--save-uncertainty", metavar="FILE", help="also write the uncertainty volume")
+    parser.add_argument("--report", metavar="HTML", help="also write a report with pictures and measurements")
+    add_labels_option(parser, help="the convention of the output (default: brats2013)")
+    add_json_option(parser)
+
+
+def run(arguments: Namespace) -> None:
+    scans = scans_of(arguments)
+    write_result(arguments, scans, segment_scans(arguments, scans))
+
+
+def scans_of(arguments: Namespace, *other_inputs: str) -> dict[str, ImageSource]:
+    """The scans named, once it is sure that the outputs can be written and would destroy no input."""
+    named = {name: getattr(arguments, name) for name in SEQUENCES if getattr(arguments, name)} | dict(arguments.scan)
+    if bool(arguments.case) == bool(named):
+        raise InputError("Give either a patient's folder or 4-D file, or the scans as --flair, --t1, --t1c and --t2.")
+    case = find_case(arguments.case) if arguments.case else None
+    scans = case.scans if case else named
+    images = [path for path in (arguments.output, arguments.save_brain_mask, arguments.save_uncertainty) if path]
+    for path in images:
+        if not path.lower().endswith(WRITTEN_SUFFIXES):
+            raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
+    outputs = [*images, *filter(None, [arguments.report])]
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two outputs have the same name.")
+    inputs = [*scans.values(), case and case.labels, arguments.case, arguments.brain_mask, arguments.model]
+    for path in outputs:
+        refuse_overwriting(path, [*inputs, *other_inputs])
+    return scans
+
+
+def segment_scans(arguments: Namespace, scans: dict[str, ImageSource]) -> Segmentation:
+    options = {name: getattr(arguments, name) for name in ("model", "brain_mask", "smoothness", "labels")}
+    if clash := scans.keys() & {*options, "progress"}:
+        raise InputError(f"A sequence cannot be named '{clash.pop()}'.")
+    return segment(**(scans | options), progress=report_progress)
+
+
+def write_result(arguments: Namespace, scans: dict[str, ImageSource], result: Segmentation) -> None:
+    from braintumorseg.reporting.measurements import measure
+
+    write_labels(LabelMap(result.labels, result.classes), arguments.output)
+    if arguments.save_brain_mask:
+        write_image(result.brain_mask, arguments.save_brain_mask)
+    if arguments.save_uncertainty:
+        write_image(result.uncertainty, arguments.save_uncertainty)
+    if arguments.report:
+        from braintumorseg.reporting.case_report import report
+
+        measured = report(result, arguments.report, scans=scans)
+    else:
+        measured = measure(result)
+    print_notes(result.notes)
+    print_rows(measured.rows, arguments.json, notes=result.notes, doubt=result.doubt, doubtful=result.doubtful)

@@ -1,0 +1,74 @@
+"""How far a stroke carries: over tissue that looks like it, joins it, and was mislabelled in the same way."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from braintumorseg.images.grids import Box, bounding_box
+from braintumorseg.sparse.filters import Floats, Mask, blur, enlarge, halve, spread
+from braintumorseg.sparse.labelling import TOUCHING, Evidence
+from braintumorseg.sparse.mrf import Labels
+
+REACH_MM = 36
+_FADE_MM = 60.0
+# In interquartile ranges: the least spread that a stroke's tissue is taken to have.
+_TOLERANCE = 0.3
+_WIDTH = 2.0
+_BELIEF = 0.1
+_WHOLE_LESION_MM = 25
+
+
+def separate_strokes(painted: Mask, spacing: int) -> Iterator[tuple[Box, Mask]]:
+    """Each stroke with the box it can reach, on even bounds. Dabs a few millimetres apart are one stroke."""
+    outer = bounding_box(painted, 3)
+    groups = ndimage.label(spread(painted[outer], np.maximum, 3))[0]
+    reach = REACH_MM // spacing
+    for number, inner in enumerate(ndimage.find_objects(groups), start=1):
+        stroke = np.zeros_like(painted)
+        stroke[outer][inner] = painted[outer][inner] & (groups[inner] == number)
+        box = tuple(slice(part.start // 2 * 2, (part.stop + 1) // 2 * 2) for part in bounding_box(stroke, reach))
+        yield box, stroke[box]
+
+
+def influence(evidence: Evidence, labels: Labels, box: Box, stroke: Mask, label: int) -> Floats:
+    """From 0 to 1 over the box. `labels` are those of the box before any stroke."""
+    overruled = np.bincount(labels[stroke], minlength=len(evidence.classes)) > 0.1 * stroke.sum()
+    overruled[label] = False
+    same_mistake = overruled[labels] & evidence.brain.mask[box]
+    weight = halve((stroke & same_mistake).astype(np.float32))
+    if not weight.any():
+        return np.zeros(stroke.shape, np.float32)
+    brain = evidence.brain.at(2 * evidence.brain.spacing)
+    values = evidence.survey.intensities(brain, tuple(slice(part.start // 2, part.stop // 2) for part in box))
+    belief = halve(evidence.belief.within(box)[label])
+    traits = np.concatenate([blur(values, 0.5), _BELIEF * np.log(belief + 1e-3)[None]]).reshape(len(values) + 1, -1)
+    painted = np.flatnonzero(weight)
+    offsets = traits - np.average(traits[:, painted], axis=1, weights=weight.flat[painted], keepdims=True)
+    covariance = np.cov(offsets[:, painted], aweights=weight.flat[painted], bias=True)
+    precision = np.linalg.inv(covariance + _TOLERANCE**2 * np.eye(len(traits))).astype(np.float32)
+    likeness = np.exp(-np.minimum((precision @ offsets * offsets).sum(axis=0) / (2 * _WIDTH**2), 20))
+    passable = likeness.reshape(weight.shape) * (halve(same_mistake.astype(np.float32)) > 0)
+    carried = (weight > 0).astype(np.float32)
+    steps = REACH_MM // brain.spacing
+    for _ in range(steps):
+        np.maximum(carried, np.minimum(spread(carried, np.maximum) - brain.spacing / _FADE_MM, passable), out=carried)
+    return enlarge(np.minimum(carried, passable), 2, tuple(map(slice, (0, 0, 0), stroke.shape))) * same_mistake
+
+
+def struck_lesions(labels: Labels, erased: Mask, kept: Mask, spacing: int) -> Mask:
+    """The lesions that "not tumour" strokes cross through the middle and pass close to all of."""
+    struck = np.zeros(labels.shape, bool)
+    if not labels[erased].any():
+        return struck
+    lesions = ndimage.label(labels, TOUCHING)[0]
+    boxes = ndimage.find_objects(lesions)
+    for number in set(lesions[erased].tolist()) - {0} - set(lesions[kept].tolist()):
+        box = boxes[number - 1]
+        lesion, stroke = lesions[box] == number, erased[box]
+        lengths = zip(bounding_box(stroke & lesion), lesion.shape, strict=True)
+        if max(max(part.start, length - part.stop) for part, length in lengths) * spacing <= _WHOLE_LESION_MM:
+            depth = ndimage.distance_transform_edt(np.pad(lesion, 1))[1:-1, 1:-1, 1:-1]
+            if depth[stroke].max() >= 0.7 * depth.max():
+                struck[box] |= lesion
+    return struck

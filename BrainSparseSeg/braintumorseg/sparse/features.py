@@ -1,0 +1,185 @@
+"""The vectors that are coded: patches, the image around a voxel, and what the previous stage believed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from braintumorseg.images.grids import Box
+from braintumorseg.sparse.brain import COARSEST_MM, Brain
+from braintumorseg.sparse.coding import Coder, unit_length
+from braintumorseg.sparse.filters import Floats, Mask, blur, halve, spread
+from braintumorseg.sparse.readout import softmax
+from braintumorseg.sparse.survey import Survey
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Chosen voxels in a box of a brain, and the belief about that box so far (None before the first stage)."""
+
+    brain: Brain
+    survey: Survey
+    box: Box
+    voxels: Indices
+    """Flat indices into the box."""
+    belief: Floats | None
+
+
+class Patches:
+    """The cubic patch around each voxel in every sequence, gathered a batch at a time to bound memory."""
+
+    def __init__(self, values: Floats, voxels: Indices, size: int) -> None:
+        padded = np.pad(np.moveaxis(values, 0, -1), [(size // 2, size // 2)] * 3 + [(0, 0)])
+        self._rows = padded.reshape(-1, len(values))
+        self._corners = np.ravel_multi_index(np.unravel_index(voxels, values.shape[1:]), padded.shape[:3])
+        self._offsets = np.ravel_multi_index(tuple(np.indices((size,) * 3).reshape(3, -1)), padded.shape[:3])
+
+    def __getitem__(self, part: slice) -> Floats:
+        corners = self._corners[part]
+        return self._rows.take(corners[:, None] + self._offsets, axis=0).reshape(len(corners), -1)
+
+
+def _at(maps: NDArray[np.generic], voxels: Indices) -> Floats:
+    return maps.reshape(-1, np.prod(maps.shape[-3:])).take(voxels, axis=1).astype(np.float32, copy=False)
+
+
+def _local_mean(values: Floats, weight: Floats, sigma: float, voxels: Indices, floor: float = 1e-3) -> Floats:
+    return _at(blur(values * weight, sigma), voxels) / (_at(blur(weight, sigma), voxels) + floor)
+
+
+def _nested(belief: Floats) -> Floats:
+    """Classes come from the outside in, so these sums are the whole tumour, the core and the enhancing part."""
+    nested = belief[1:].copy()
+    for index in range(len(nested) - 2, -1, -1):
+        nested[index] += nested[index + 1]
+    return nested
+
+
+def surroundings(site: Site) -> Iterator[Floats]:
+    """Wide means, asymmetry, depth and position."""
+    coordinates = np.unravel_index(site.voxels, site.brain.mask[site.box].shape)
+    factor = COARSEST_MM // site.brain.spacing
+    coarse = tuple((along + part.start) // factor for along, part in zip(coordinates, site.box, strict=True))
+    # Later stages do better with only the nearest: the wider maps let them memorise patients.
+    maps = site.survey.wide_context if site.belief is None else site.survey.near_context
+    yield _at(maps, np.ravel_multi_index(coarse, maps.shape[1:]))
+
+
+def texture(values: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
+    weight = _at(blur(mask.astype(np.float32), 1.0), voxels)
+    smooth = blur(values, 1.0)
+    own, mean = _at(values, voxels), _at(smooth, voxels) / weight
+    yield weight
+    yield mean
+    yield own - mean
+    yield np.sqrt(np.maximum(_at(blur(values * values, 1.0), voxels) / weight - mean * mean, 0))
+    for pick in (np.maximum, np.minimum):
+        near = spread(values, pick)
+        yield _at(near, voxels) - mean
+        yield _at(spread(near, pick), voxels) - mean
+
+
+def enclosure(nested: Floats, voxels: Indices) -> Iterator[Floats]:
+    """How surely each region lies in all, or most, of the six directions: necrosis is what enhancement encloses."""
+    rays = []
+    for axis in (1, 2, 3):
+        for direction in (1, -1):
+            seen = np.moveaxis(nested, axis, 0).copy()
+            planes = seen[::direction]
+            for index in range(1, len(planes)):
+                np.maximum(planes[index], 0.98 * planes[index - 1], out=planes[index])
+            rays.append(_at(np.moveaxis(seen, 0, axis), voxels))
+    stacked = np.stack(rays)
+    yield stacked.min(axis=0)
+    yield stacked.mean(axis=0)
+    yield np.minimum(stacked[::2], stacked[1::2]).max(axis=0)
+
+
+def lesion_traits(nested: Floats, voxels: Indices, spacing: int) -> Iterator[Floats]:
+    """The size, rank, certainty and make-up of the lesion at or next to each voxel."""
+    lesions, count = ndimage.label(nested[0] > 0.5)
+    inside = np.flatnonzero(lesions)
+    owner = lesions.ravel()[inside]
+    sizes = np.bincount(owner, minlength=count + 1)
+    order = np.argsort(sizes)
+    make_up = [np.bincount(owner, region, count + 1) / np.maximum(sizes, 1) for region in _at(nested, inside)]
+    traits = np.array([np.log1p(np.minimum(sizes * spacing**3 / 100, 300)), sizes / max(sizes.max(), 1), *make_up])
+    rank = np.argsort(order).astype(np.min_scalar_type(count))
+    largest_nearby = spread(rank[lesions], np.maximum, 2).ravel()[voxels]
+    yield np.sqrt(traits[:, order][:, largest_nearby]).astype(np.float32)
+
+
+def own_appearance(values: Floats, belief: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
+    """Log-likelihoods under one Gaussian a class, fitted to this patient's own tissue."""
+    known = np.flatnonzero(mask)[::3]
+    examples, weights, own = _at(values, known), _at(belief, known) ** 2, _at(values, voxels)
+    energies = []
+    for weight in weights:
+        total = weight.sum() + 1
+        mean = (examples @ weight / total)[:, None]
+        covariance = (examples - mean) * weight @ (examples - mean).T / total
+        covariance += np.eye(len(values), dtype=np.float32) * (0.02 + 1 / total)
+        distance = (np.linalg.inv(covariance) @ (own - mean) * (own - mean)).sum(axis=0)
+        energies.append(4 * np.log1p(distance / 4) + 0.5 * np.linalg.slogdet(covariance)[1])
+    yield np.tanh((np.mean(energies, axis=0) - energies) / 6).astype(np.float32)
+
+
+def own_dictionary(values: Floats, belief: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
+    """Sparse codes against dictionaries of this patient's own tissue, which no trained model has seen."""
+    maps = np.concatenate([values, blur(values, 1.0), np.full((1, *mask.shape), 2, np.float32)])
+    known = np.flatnonzero(mask)
+    weights = _at(belief, known).astype(np.float64) ** 3
+    weights[0] *= 0.05 + _at(blur(1 - belief[0], 2.5), known)[0]
+    atoms = []
+    for weight in weights:
+        total = np.cumsum(weight + 1e-12)
+        examples = unit_length(_at(maps, known[np.searchsorted(total, (np.arange(600) + 0.5) / 600 * total[-1])]).T)
+        centres = examples[25::50]
+        for _ in range(4):
+            affinity = softmax(60 * examples @ centres.T, axis=1)
+            centres = unit_length(affinity.T @ examples)
+        atoms.append(centres)
+    coder = Coder(np.stack(atoms), 0.05, True, 8)
+    signals = unit_length(_at(maps, voxels).T)
+    parts = []
+    for start in range(0, len(signals), 2048):
+        batch = signals[start : start + 2048]
+        codes = coder.encode(batch)
+        mass = codes.reshape(len(batch), len(atoms), -1).sum(axis=2)
+        parts.append(np.concatenate([mass, np.sqrt(coder.residuals(batch, codes))], axis=1))
+    yield np.concatenate(parts).T
+
+
+def local_contrast(values: Floats, belief: Floats, mask: Mask, own: Floats, voxels: Indices) -> Iterator[Floats]:
+    """Each voxel against each class as it looks nearby, which cancels the bias field and the patient's contrast."""
+    # At half resolution: the means are wide, and this is eight times less work.
+    weights = belief * belief * mask
+    coordinates = np.unravel_index(voxels, mask.shape)
+    halved = np.ravel_multi_index(tuple(along // 2 for along in coordinates), [size // 2 for size in mask.shape])
+    for weight in weights:
+        total = _at(blur(halve(weight), 2.5), halved)
+        yield (own * total - _at(blur(halve(values * weight), 2.5), halved)) / (total + 2e-3)
+
+
+def context(site: Site, values: Floats) -> Floats:
+    """Context features x voxels. `values` are the box's standard intensities."""
+    brain, voxels, belief = site.brain, site.voxels, site.belief
+    mask = brain.mask[site.box]
+    own = _at(values, voxels)
+    rows = [np.broadcast_to(brain.present[:, None], (len(brain.present), len(voxels)))]
+    if brain.spacing > 1:
+        rows += [*surroundings(site), *texture(values, mask, voxels)]
+    if belief is not None:
+        rows += [np.log(_at(belief, voxels) + 0.003), *local_contrast(values, belief, mask, own, voxels)]
+        nested = _nested(belief)
+        rows.append(_at(nested, voxels))
+        if brain.spacing > 1:
+            rows += [np.sqrt(_at(blur(nested, sigma), voxels)) for sigma in (1.2, 2.5, 5.0)]
+            rows += [*enclosure(nested, voxels), *lesion_traits(nested, voxels, brain.spacing)]
+            rows += own_appearance(values, belief, mask, voxels)
+            rows += own_dictionary(values, belief, mask, voxels)
+    return np.concatenate(rows, dtype=np.float32)

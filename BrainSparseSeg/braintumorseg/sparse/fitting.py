@@ -1,0 +1,131 @@
+"""Fitting the stages of a model, one after the other, on voxels drawn from augmented patients."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from braintumorseg.errors import InputError
+from braintumorseg.progress import Progress, part_of, silent
+from braintumorseg.sparse.augmentation import Example
+from braintumorseg.sparse.coding import Coder, learn_atoms, unit_length
+from braintumorseg.sparse.features import Indices, Site
+from braintumorseg.sparse.filters import Floats, blur, crop
+from braintumorseg.sparse.readout import fit_readout
+from braintumorseg.sparse.recipes import StagePlan
+from braintumorseg.sparse.stage import BATCH, Stage, describe, open_site, run_stages
+from braintumorseg.sparse.survey import survey_brain
+from braintumorseg.sparse.views import draw_view
+from braintumorseg.threads import thread_map
+
+Loader = Callable[[int], Example]
+"""Gives a patient at a spacing."""
+_RESIDUAL_WEIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Samples:
+    vectors: NDArray[np.float16]
+    shares: Floats
+    patients: Indices
+
+
+def _interest(site: Site, shares: Floats, plan: StagePlan) -> NDArray[np.float64]:
+    """How often to draw each voxel. Each class gets like weight, whatever its size, as in the Dice of a region."""
+    if not plan.hidden:
+        weights = shares
+    elif site.belief is None:
+        near = np.sqrt(blur(1 - shares[0], 1.0))
+        bright = np.abs(site.brain.intensities).max(axis=0)
+        weights = np.stack([near, np.ones_like(near), np.minimum(bright, 3) ** 2])
+    else:
+        # From the belief alone, never the truth, so that the probabilities stay calibrated.
+        weights = np.sqrt(site.belief * np.maximum(1 - site.belief, 0)) + 0.01
+    chosen = weights.reshape(len(weights), -1)[:, site.voxels].astype(np.float64)
+    interest = (chosen / (chosen.sum(axis=1, keepdims=True) + 20)).sum(axis=0) + 1e-12
+    return interest / interest.sum()
+
+
+def _sample_view(view: Example, earlier: Sequence[Stage], plan: StagePlan, random: Generator) -> tuple[Floats, Floats]:
+    survey = survey_brain(view.brain)
+    site = open_site(view.brain, survey, plan.spacing, run_stages(earlier, view.brain, survey))
+    if site is None or not len(site.voxels):
+        return np.empty((0, 0), np.float32), np.empty((0, 0), np.float32)
+    tumour = crop(view.at(plan.spacing).shares, site.box)
+    shares = np.concatenate([np.maximum(1 - tumour.sum(axis=0, keepdims=True), 0), tumour])
+    count = min(plan.samples // plan.views, len(site.voxels))
+    voxels = np.sort(random.choice(site.voxels, count, p=_interest(site, shares, plan)))
+    vectors = describe(replace(site, voxels=voxels), plan.patch_size, bool(plan.hidden))(slice(None))
+    return vectors, shares.reshape(len(shares), -1)[:, voxels].T
+
+
+def draw_samples(
+    patients: Sequence[Loader],
+    earlier: Sequence[Stage],
+    plan: StagePlan,
+    seed: int,
+    progress: Progress = silent,
+) -> Samples:
+    groups = max((len(stage.readouts) for stage in earlier), default=1) or 1
+    order = np.resize(np.random.default_rng(seed).permutation(len(patients)), plan.views)
+
+    def sample(number: int) -> Samples:
+        random = np.random.default_rng([seed, len(earlier), number])
+        index = order[number]
+        spacing = min(plan.spacing, 2)
+        view = patients[index](spacing)
+        if plan.hidden:
+            donor = patients[random.choice(np.arange(index % groups, len(patients), groups))]
+            view = draw_view(view, lambda: donor(spacing), random)
+        unaware = [replace(stage, readouts=[stage.readouts[index % len(stage.readouts)]]) for stage in earlier]
+        vectors, shares = _sample_view(view, unaware, plan, random)
+        return Samples(vectors.astype(np.float16), shares, np.full(len(shares), index))
+
+    parts = [part for part in thread_map(sample, range(plan.views), progress, "Drawing voxels") if len(part.shares)]
+    if not parts:
+        raise InputError("No tumour could be learned from these patients. Check that the labels match the scans.")
+    return Samples(
+        np.concatenate([part.vectors for part in parts]),
+        np.concatenate([part.shares for part in parts]),
+        np.concatenate([part.patients for part in parts]),
+    )
+
+
+def fit_stage(samples: Samples, plan: StagePlan, seed: int, progress: Progress = silent) -> Stage:
+    learned = bool(plan.hidden)
+    stride = 1 + len(samples.vectors) // 60_000
+    vectors = samples.vectors[::stride].astype(np.float32)
+    mean = vectors.mean(axis=0) if learned else np.zeros(vectors.shape[1], np.float32)
+    scale = vectors.std(axis=0) + 0.02 if learned else np.ones_like(mean)
+    progress(0, "Learning the dictionaries")
+    signals = unit_length(((vectors - mean) / scale).clip(-6, 6))
+    atoms = learn_atoms(signals, samples.shares[::stride], plan.atoms, plan.sparsity, learned, seed)
+    coder = Coder(atoms, plan.sparsity, learned, plan.iterations)
+    stage = Stage(plan.spacing, plan.patch_size, learned, mean, scale, coder, (), _RESIDUAL_WEIGHT)
+    if not learned:
+        return stage
+
+    inputs = np.empty((len(samples.vectors), stage.coded(vectors[:1]).shape[1]), np.float32)
+
+    def code(start: int) -> None:
+        inputs[start : start + BATCH] = stage.coded(samples.vectors[start : start + BATCH].astype(np.float32))
+
+    thread_map(code, range(0, len(inputs), BATCH), part_of(progress, 0.1, 0.2), "Sparse coding")
+    readouts = []
+    for member in range(plan.members):
+        rows = np.flatnonzero(samples.patients % plan.members != member)
+        part = part_of(progress, 0.2 + 0.8 * member / plan.members, 0.2 + 0.8 * (member + 1) / plan.members)
+        rows = rows if len(rows) else np.arange(len(inputs))
+        readouts.append(fit_readout(inputs, samples.shares, rows, plan.hidden, plan.steps, seed + member, 0.15, part))
+    return replace(stage, readouts=readouts)
+
+
+def fit_stages(patients: Sequence[Loader], plans: Sequence[StagePlan], seed: int, progress: Progress) -> list[Stage]:
+    stages: list[Stage] = []
+    for index, plan in enumerate(plans):
+        part = part_of(progress, index / len(plans), (index + 1) / len(plans))
+        samples = draw_samples(patients, stages, plan, seed, part_of(part, 0, 0.5))
+        stages.append(fit_stage(samples, plan, seed, part_of(part, 0.5, 1)))
+    return stages

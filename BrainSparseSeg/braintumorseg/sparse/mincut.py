@@ -1,0 +1,18 @@
+"""The only file that uses PyMaxflow, which is under the GPL."""
+
+import maxflow
+import numpy as np
+from numpy.typing import NDArray
+
+
+def minimum_cut(
+    preference: NDArray[np.floating], first: NDArray[np.intp], second: NDArray[np.intp], penalty: NDArray[np.floating]
+) -> NDArray[np.bool_]:
+    """The flags x that minimise sum(preference * x) + sum(penalty * (not x[first] and x[second]))."""
+    graph = maxflow.Graph[float](len(preference), len(first))
+    nodes = graph.add_grid_nodes(len(preference))
+    graph.add_grid_tedges(nodes, np.maximum(preference, 0), np.maximum(-preference, 0))
+    if len(first):
+        graph.add_edges(first, second, penalty, np.zeros_like(penalty))
+    graph.maxflow()
+    return graph.get_grid_segments(nodes)

@@ -1,0 +1,31 @@
+"""A trained model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from braintumorseg.files import PathLike
+from braintumorseg.sparse.core_split import CoreSplit
+from braintumorseg.sparse.stage import Stage
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    recipe: str
+    sequences: tuple[str, ...]
+    classes: tuple[str, ...]
+    """Healthy first, then from the outside of a tumour in."""
+    values: dict[int, str]
+    """The label value of each class that the model can report."""
+    smoothness: float
+    credits: str
+    stages: Sequence[Stage] = field(repr=False)
+    core_split: CoreSplit | None = field(default=None, repr=False)
+    cross_validation: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """Mean scores, one row a region."""
+
+    def save(self, path: PathLike) -> None:
+        from braintumorseg.sparse.model_file import save_model
+
+        save_model(self, path)

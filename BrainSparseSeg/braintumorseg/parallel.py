@@ -1,8 +1,12 @@
 """Running one job a patient on local cores or on a Dask cluster, through joblib."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -53,7 +57,9 @@ def parallel_map(
         run = joblib.Parallel(
             (jobs or -1) if scheduler else workers, return_as="generator_unordered", batch_size=1, max_nbytes=None
         )
-        finished = run(joblib.delayed(_run_one)(function, index, item, threads) for index, item in enumerate(work))
+        finished = run(
+            joblib.delayed(_run_one)(function, index, item, threads, os.getpid()) for index, item in enumerate(work)
+        )
         try:
             return collect(finished)
         except BrokenProcessPool as error:
@@ -64,7 +70,23 @@ def parallel_map(
             finished.close()
 
 
-def _run_one(function: Callable[[Item], Result], index: int, item: Item, threads: int) -> tuple[int, Result]:
+@cache
+def _end_with(parent: int) -> None:
+    """Workers would otherwise outlive a killed run by minutes, and go on writing."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_one(
+    function: Callable[[Item], Result], index: int, item: Item, threads: int, caller: int
+) -> tuple[int, Result]:
+    if os.getppid() == caller:
+        _end_with(caller)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     return index, function(item)
 

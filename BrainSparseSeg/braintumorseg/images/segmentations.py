@@ -51,7 +51,7 @@ def read_segmentation(source: SegmentationSource | Segmented, convention: Conven
         return source
     if isinstance(source, str | os.PathLike) and holds_segments(source):
         return _from_file(read_segments(source), convention)
-    label_map = read_labels(getattr(source, "labels", source), convention)  # type: ignore[arg-type]
+    label_map = read_labels(getattr(source, "labels", source), convention)
     return Segmented(label_map, Grid.of(label_map.image))
 
 

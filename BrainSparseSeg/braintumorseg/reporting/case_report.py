@@ -18,7 +18,6 @@ from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.reporting import html
 from braintumorseg.reporting.measurements import Measurements, measure
 from braintumorseg.reporting.pictures import overlay_png
-from braintumorseg.reporting.tables import format_cell
 from braintumorseg.threads import thread_map
 
 _MOST_LESIONS_SHOWN = 5
@@ -77,8 +76,7 @@ def report(
     # Names only: the folders of a path often name the patient or the user.
     files = {"segmentation": source, "earlier segmentation": earlier} | {title_of(k): v for k, v in sources.items()}
     used |= {role: Path(file).name for role, file in files.items() if isinstance(file, str | os.PathLike)}
-    rows = [{"setting": html.heading_of(name), "value": format_cell(value)} for name, value in used.items()]
-    made_by = html.table(rows) if rows else html.paragraph("The segmentation does not record how it was made.")
+    made_by = html.settings_table(used) if used else html.paragraph("The segmentation does not record how it was made.")
     write_text(output, html.page(title or "Tumour report", *parts, html.section("Model and settings", made_by)))
     return measurements
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import SimpleITK as sitk
 
+from braintumorseg.images.classes import NECROSIS, NON_ENHANCING
 from braintumorseg.images.grids import resample
 from braintumorseg.reporting.tables import Row
 from braintumorseg.reporting.tumour import Tumour
@@ -37,6 +38,9 @@ def change_in(column: str, earlier: float | None, present: float | None) -> Row:
 
 def region_changes(earlier: list[Row], present: list[Row], aligned: bool) -> list[Row]:
     by_region = {row["region"]: row for row in earlier}
+    # Where necrosis has no class of its own, "non-enhancing" includes it.
+    if (NECROSIS in by_region) != any(row["region"] == NECROSIS for row in present):
+        by_region.pop(NON_ENHANCING, None)
     rows = []
     for row in present:
         before = by_region.get(row["region"], {})

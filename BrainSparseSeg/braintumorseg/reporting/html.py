@@ -1,5 +1,6 @@
 """Self-contained HTML pages. Every `str` is escaped; only `Html` passes as markup."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -12,7 +13,7 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1100px;
 h1 { font-size: 1.6em; overflow-wrap: anywhere; } h2 { font-size: 1.2em; margin: 1.5em 0 .4em; }
 h3 { font-size: 1em; margin: 0 0 .3em; overflow-wrap: anywhere; }
 .scroll { overflow-x: auto; } table { border-collapse: collapse; font-size: .92em; }
-th, td { padding: .25em .7em; border-bottom: 1px solid #d8dde4; text-align: left; }
+th, td { padding: .25em .5em; border-bottom: 1px solid #d8dde4; text-align: left; }
 th { background: #f1f3f6; vertical-align: bottom; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 figure { margin: .8em 0; break-inside: avoid; } img, svg { max-width: 100%; }
@@ -25,6 +26,7 @@ figcaption, footer, .small { color: #566170; font-size: .88em; } footer { margin
 """
 # The browser itself then refuses scripts and any request to the network.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_CAPITALS = re.compile(r"[ras]|hd[\d.]*|ppv")
 _UNITS = {"ml": "mL", "mm": "mm", "mm2": "mm²", "percent": "%"}
 
 
@@ -32,13 +34,18 @@ class Html(str):
     """Markup that is known to be safe."""
 
 
+def _escape(text: str) -> str:
+    # A file name that is not UTF-8 arrives with surrogates, which could not be written.
+    return escape(text.encode(errors="replace").decode())
+
+
 def join(parts: Iterable[str]) -> Html:
-    return Html("".join(part if isinstance(part, Html) else escape(part) for part in parts))
+    return Html("".join(part if isinstance(part, Html) else _escape(part) for part in parts))
 
 
 def element(tag: str, *children: str, **attributes: str) -> Html:
     """`element("p", text, class_="small")`. Underscores in an attribute's name become hyphens."""
-    pairs = "".join(f' {name.strip("_").replace("_", "-")}="{escape(value)}"' for name, value in attributes.items())
+    pairs = "".join(f' {name.strip("_").replace("_", "-")}="{_escape(value)}"' for name, value in attributes.items())
     return Html(f"<{tag}{pairs}>{join(children)}</{tag}>")
 
 
@@ -57,7 +64,7 @@ def bullets(items: Iterable[str]) -> Html:
 
 def heading_of(column: str) -> str:
     """ "volume_ml" becomes "Volume (mL)"."""
-    *words, last = column.split("_")
+    *words, last = (word.upper() if _CAPITALS.fullmatch(word) else word for word in column.split("_"))
     text = " ".join([*words, f"({_UNITS[last]})" if words and last in _UNITS else last])
     return text[:1].upper() + text[1:]
 
@@ -72,8 +79,13 @@ def table(rows: Rows) -> Html:
     return element("div", element("table", element("thead", head), element("tbody", *body)), class_="scroll")
 
 
+def settings_table(settings: Mapping[str, object]) -> Html:
+    values = {name: f"{value:g}" if isinstance(value, float) else value for name, value in settings.items()}
+    return table([{"setting": heading_of(name), "value": format_cell(value)} for name, value in values.items()])
+
+
 def picture(png: bytes, caption: str) -> Html:
-    image = Html(f'<img src="data:image/png;base64,{b64encode(png).decode()}" alt="{escape(caption)}">')
+    image = Html(f'<img src="data:image/png;base64,{b64encode(png).decode()}" alt="{_escape(caption)}">')
     return element("figure", image, element("figcaption", caption))
 
 

@@ -65,8 +65,11 @@ def measure(
     progress(0, "Measuring")
     segmented = read_segmentation(source, convention)
     brain = getattr(source, "brain_mask", None) if brain is None else brain
-    midline = find_midline(segmented.full_grid, None if brain is None else read_image(brain))
     tumour = Tumour(segmented.label_map)
+    head = None if brain is None else read_image(brain)
+    if head is not None:
+        tumour.refuse_outside(head)
+    midline = find_midline(segmented.full_grid, head)
     notes = segmented.notes + _notes_on(tumour)
     if brain is None and tumour.lesions["whole"]:
         basis = "Sides are told from the image's middle" if midline else "The image is too narrow to tell sides"

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from braintumorseg.errors import InputError
 from braintumorseg.images.conversion import NOT_TUMOUR
 from braintumorseg.images.grids import Box, Grid, Points, bounding_box
 from braintumorseg.images.labels import CORE, REGIONS, TUMOUR, LabelMap
@@ -80,6 +81,13 @@ class Tumour:
     def positions(self, mask: Mask, box: Box = (slice(None),) * 3) -> Points:
         """In RAS, for a mask that fills the box."""
         return self.grid.cropped(box).index_to_ras(np.transpose(np.nonzero(mask)[::-1]))
+
+    def refuse_outside(self, scan: sitk.Image) -> None:
+        grid = Grid.of(scan)
+        corners = grid.lps_to_index(self.grid.index_to_lps(self.grid.corners))
+        apart = np.any((corners.max(axis=0) < -0.5) | (corners.min(axis=0) > np.subtract(grid.size, 0.5)))
+        if apart and self.region("whole").any():
+            raise InputError("The segmentation lies outside the scan or brain mask. Give the one it was drawn on.")
 
     def _separate(self, joined: Mask, counted: Mask) -> Lesions:
         pieces, count = ndimage.label(joined, _TOUCHING)

@@ -1,0 +1,123 @@
+"""Tables, pictures and the report."""
+
+import base64
+import csv
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import braintumorseg as bts
+from braintumorseg.cli.main import main
+from braintumorseg.images.labels import LabelMap, colour_of, read_labels
+from braintumorseg.images.phantom import make_phantom
+from braintumorseg.images.reading import write_image
+from braintumorseg.reporting import html, tables
+from braintumorseg.reporting.pictures import encode_png, overlay_png
+
+
+class Page(HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return make_phantom(spacing=2)
+
+
+@pytest.fixture
+def decoded(tmp_path):
+    def decode(png):
+        (tmp_path / "picture.png").write_bytes(png)
+        return sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "picture.png"))
+
+    return decode
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.text("=+-@<>&\"',\n\r\t\x1b a1"))
+def test_text_stays_text_in_every_format(text):
+    rows = [{"name": text, "change_ml": -1.5}]
+    name, number = list(csv.reader(tables.csv_text(rows).splitlines()))[1]
+    assert not name.lstrip().startswith(tuple("=+-@"))
+    assert float(number) == -1.5
+    assert len(tables.text_table(rows).splitlines()) == 2
+
+    def page(words):
+        return Page(html.page(words, html.table([{"name": words}]), html.picture(b"", words), html.bullets([words])))
+
+    assert [(tag, list(names)) for tag, names in page(text).tags] == [(t, list(n)) for t, n in page("x").tags]
+
+
+def test_missing_and_numpy_values():
+    rows = [{"a": np.float32(0.5), "b": np.nan}, {"a": np.int64(2), "c": np.True_}]
+    assert json.loads(tables.json_text(rows)) == {"rows": [{"a": 0.5, "b": None}, {"a": 2, "c": True}]}
+    assert tables.csv_text(rows).splitlines() == ["a,b,c", "0.5,,", "2,,True"]
+
+
+def test_png_is_read_back_exactly(decoded):
+    pixels = np.random.default_rng(0).integers(0, 256, (7, 9, 3), np.uint8)
+    assert np.array_equal(decoded(encode_png(pixels)), pixels)
+
+
+@pytest.mark.parametrize("orientation", ["LPS", "RAS", "PIR"])
+def test_views_are_radiological_whatever_the_storage_order(orientation, decoded):
+    voxels = np.zeros((40, 40, 40), np.uint8)
+    voxels[28:34, 6:12, 28:34] = 1  # Superior, anterior and on the patient's left.
+    label_map = LabelMap(sitk.DICOMOrient(sitk.GetImageFromArray(voxels), orientation), {1: "enhancing"})
+    views = np.split(decoded(overlay_png(None, label_map, size=100)), 3, axis=1)
+    colour = np.round(np.multiply(colour_of("enhancing"), 255))
+    places = [np.argwhere((view == colour).all(axis=-1)).mean(axis=0) > 50 for view in views]
+    assert np.array(places).tolist() == [[False, True], [False, True], [False, False]]
+
+
+def test_overlay_copes_with_no_tumour_and_a_blank_scan(phantom, decoded):
+    nothing = read_labels(phantom.labels * 0)
+    assert decoded(overlay_png(phantom.scans["t1"], nothing)).mean() > 40
+    assert decoded(overlay_png(phantom.scans["t1"] * 0, nothing)).mean() < 1
+
+
+def test_report_is_self_contained_and_shows_what_was_measured(phantom, tmp_path, decoded):
+    name = "<script>alert(1)</script>"
+    result = bts.report(phantom.labels, tmp_path / "r.html", scans=phantom.scans, title=name, settings={"model": name})
+    page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert not any(tag in ("script", "link") or "href" in attributes for tag, attributes in page.tags)
+    pictures = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
+    assert len(pictures) == 4
+    pixels = decoded(base64.b64decode(pictures[0].removeprefix("data:image/png;base64,")))
+    assert (pixels == np.round(np.multiply(colour_of("necrosis"), 255))).all(axis=-1).any()
+    assert page.text.count(name) == 3
+    assert f"{result.rows[0]['volume_ml']:.3f}" in page.text
+    assert f"{result.diameters[0]['longest_mm']:.1f}" in page.text
+
+
+def test_command_reports_on_a_patient_folder_without_naming_it(phantom, tmp_path):
+    folder = tmp_path / "Surname"
+    for name, image in {**phantom.scans, "seg": phantom.labels}.items():
+        write_image(image, folder / f"{name}.nrrd")
+    assert main(["measure", str(folder / "seg.nrrd"), "--scan", str(folder), "--report", str(tmp_path / "r.html")]) == 0
+    text = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert re.findall(r"<figcaption>(\w+)", text) == ["FLAIR", "T1", "T1c", "T2"]
+    assert "Surname" not in text
+
+
+def test_a_scan_of_somewhere_else_is_refused(phantom, tmp_path):
+    scan = sitk.Image(phantom.scans["t1"])
+    scan.SetOrigin((400, 0, 0))
+    with pytest.raises(bts.InputError, match="outside"):
+        bts.report(phantom.labels, tmp_path / "r.html", scans=scan)
+    assert not list(tmp_path.iterdir())

@@ -61,6 +61,6 @@ def _fleiss(tallies: list[Numbers], raters: int, counts: Numbers) -> float:
     weights = counts / counts.sum()
     observed = expected = 0.0
     for votes in [*tallies, raters - np.sum(tallies, axis=0)]:
-        observed += (votes * (votes - 1.0)) @ weights / (raters * (raters - 1))
-        expected += (votes @ weights / raters) ** 2
+        observed += (votes * (votes - 1.0) * weights).sum() / (raters * (raters - 1))
+        expected += ((votes * weights).sum() / raters) ** 2
     return float((observed - expected) / (1 - expected)) if expected < 1 - 1e-15 else 1.0

@@ -69,7 +69,7 @@ def take_ballot(
     if mode not in MODES:
         raise InputError(f"There is no mode '{mode}'. Choose from {', '.join(MODES)}.")
     if mode == REGIONS and not matching.of_tumour:
-        raise InputError("Nested regions need tumour classes. Say what the label values mean with --labels.")
+        raise InputError("Nested regions need tumour classes. Choose the label convention (--labels).")
     shown = [matching.regions_of(index) for index, names in enumerate(matching.names) if names]
     if mode == "auto" and matching.of_tumour and any(regions != shown[0] for regions in shown):
         mode = REGIONS

@@ -8,6 +8,7 @@ from braintumorseg.validation.ballot import Ballot
 from braintumorseg.validation.em import MOST_ITERATIONS, Numbers
 from braintumorseg.validation.fusion import Fusion
 from braintumorseg.validation.overlap import Mask
+from braintumorseg.validation.patterns import total
 
 
 def cautions(fusion: Fusion, judges: list[Fusion], decided: Mask, performance: Numbers) -> Iterator[str]:
@@ -20,13 +21,12 @@ def cautions(fusion: Fusion, judges: list[Fusion], decided: Mask, performance: N
         raters = ballot.rated[fusion.voters, index].sum()
         if raters < min(3, len(fusion.voters)):
             yield f"Only {raters} of the voters rated {structure.name}, too few to judge them by."
-        if not decided[index] @ ballot.counts:
+        if not total(ballot.counts, decided[index]):
             yield f"The consensus is empty for {structure.name}."
             continue
         sensitivity, specificity = performance[:, :, index].T
-        volumes = ballot.drawn(index) @ ballot.counts
         # One who drew nothing sums to exactly 1.
-        if flipped := _listed(ballot, (sensitivity + specificity < 1 - 1e-6) & (volumes > 0)):
+        if flipped := _listed(ballot, (sensitivity + specificity < 1 - 1e-6) & ballot.drawn(index).any(axis=1)):
             yield (
                 f"Labels look flipped for {structure.name} in {flipped}: sensitivity and specificity sum to less "
                 "than 1. A mask may be inverted or mislabelled, or the structure too small or disputed to estimate."

@@ -17,7 +17,7 @@ from braintumorseg.validation.lesions import lesion_scores
 from braintumorseg.validation.matching import ALL_LABELS, FOREGROUND, Matching, Overrides, match_structures
 from braintumorseg.validation.overlap import Mask, scores_from_counts
 from braintumorseg.validation.patterns import looked_up
-from braintumorseg.validation.placement import on_one_grid, refuse_apart, resampled
+from braintumorseg.validation.placement import NO_GRID, on_one_grid, refuse_apart, resampled
 from braintumorseg.validation.sources import Input, Source, read_source
 from braintumorseg.validation.surfaces import DEFINITION, diagonal, surface_distances
 
@@ -57,7 +57,7 @@ def compare(
     grids = [source.placed.grid for source in sources]
     refuse_apart([source.name for source in sources], grids)
     matching = match_structures(sources, match, structures)
-    placed = on_one_grid([source.placed for source in sources], grids[0])
+    placed = on_one_grid([source.placed for source in sources], grids[1] if grids[0] == NO_GRID else grids[0])
     groups = _groups(matching, sources)
     if regions is not None:
         if unknown := set(regions) - groups.keys() - REGIONS.keys() - set(matching.structures):
@@ -75,7 +75,7 @@ def compare(
         return {"region": region, **mask_scores(truth, outline, placed[0].grid, percentile, tolerance_mm)}
 
     notes = list(matching.notes)
-    if resampled(grids[1], grids[0]):
+    if resampled(grids[1], placed[0].grid):
         notes.append("The candidate was resampled onto the reference's grid by nearest neighbour.")
     settings: dict[str, str | float] = {"matching": matching.method, "tolerance_mm": tolerance_mm, "hd": DEFINITION}
     return Comparison(thread_map(row, groups, part_of(progress, 0.3, 1), "Comparing"), notes, settings)

@@ -87,11 +87,7 @@ def overlays(result: Consensus, scan: sitk.Image | None) -> Html:
     labels, dispute = (
         reframed(result.in_box(row), ballot.box, box) for row in (result.values_of(result.decided), dispute)
     )
-    shown = labels if labels.any() else dispute
-    axial = int(np.count_nonzero(shown, axis=(1, 2)).argmax())
-    inside = np.argwhere(shown[axial]) if shown.any() else np.zeros((1, 2))
-    row, column = inside[((inside - inside.mean(axis=0)) ** 2).sum(axis=1).argmin()]
-    centre = grid.index_to_ras([column, row, axial]).tolist()
+    centre = result.centre()
     background = None if scan is None else resample(scan, grid)
 
     def figure(voxels: np.ndarray, titles: Mapping[int, str], like: Mapping[int, str], caption: str) -> Html:

@@ -21,6 +21,7 @@ from braintumorseg.validation.em import Numbers
 from braintumorseg.validation.fusion import Fusion
 from braintumorseg.validation.matching import FOREGROUND
 from braintumorseg.validation.overlap import Mask, scores_from_counts
+from braintumorseg.validation.patterns import total
 from braintumorseg.validation.placement import full_image
 
 
@@ -103,7 +104,7 @@ class Consensus:
             drawn = ballot.drawn(index)
             for source in np.flatnonzero(ballot.rated[:, index]):
                 own, truth = drawn[source], self.truths[source][index]
-                counts = [ballot.counted @ mask for mask in (own & truth, truth, own)]
+                counts = [total(ballot.counted, mask) for mask in (own & truth, truth, own)]
                 sensitivity, specificity = self._performance[source, :, index]
                 rows.append(
                     {
@@ -112,7 +113,7 @@ class Consensus:
                         "sensitivity": sensitivity,
                         "specificity": specificity,
                         "dice": scores_from_counts(*counts, ballot.counted.sum())["dice"],
-                        "volume_ml": ballot.counts @ own * ballot.grid.voxel_ml,
+                        "volume_ml": total(ballot.counts, own) * ballot.grid.voxel_ml,
                     }
                 )
         return plain(rows)
@@ -125,8 +126,8 @@ class Consensus:
         rows: list[Row] = [
             {
                 "region": name,
-                "consensus_ml": voxel_ml @ own,
-                "majority_ml": voxel_ml @ most,
+                "consensus_ml": total(voxel_ml, own),
+                "majority_ml": total(voxel_ml, most),
                 "fleiss_kappa": kappas.get(name),
             }
             for name, own, most in zip(self.structures, self.decided, by_majority, strict=True)
@@ -146,27 +147,27 @@ class Consensus:
 
     @cached_property
     def consensus(self) -> sitk.Image:
-        return self.label_image(self.decided)
+        return self._label_image(self.decided)
 
     @cached_property
     def majority(self) -> sitk.Image:
-        return self.label_image(self._by_majority)
+        return self._label_image(self._by_majority)
 
     @cached_property
     def probability(self) -> sitk.Image:
-        """That a voxel is in any structure."""
-        return self._image(self.fusion.probability(None).astype(np.float32))
+        return self.probability_of(None)
 
     @cached_property
     def disagreement(self) -> sitk.Image:
         """The share of voters who differ from the commonest vote."""
-        return self._image(self.fusion.disagreement().astype(np.float32))
+        return self.image_of(self.fusion.disagreement())
 
-    def probability_of(self, structure: str) -> sitk.Image:
-        return self._image(self.fusion.probability(self._index(structure)).astype(np.float32))
+    def probability_of(self, structure: str | None) -> sitk.Image:
+        """With None, that a voxel is in any structure."""
+        return self.image_of(self.fusion.probability(None if structure is None else self._index(structure)))
 
     def mask_of(self, structure: str) -> sitk.Image:
-        return self._image(self.decided[self._index(structure)])
+        return self.image_of(self.decided[self._index(structure)])
 
     def segments(self, by_majority: bool = False) -> SegmentFile:
         """Layers cropped to the labelled box; structures that overlap are kept whole, in different layers."""
@@ -201,8 +202,22 @@ class Consensus:
     def in_box(self, by_pattern: NDArray[Any]) -> NDArray[Any]:
         return self.ballot.patterns.spread(by_pattern).reshape(shape_of(self.ballot.box))
 
-    def label_image(self, decided: Mask) -> sitk.Image:
-        image = self._image(self.values_of(decided))
+    def image_of(self, by_pattern: NDArray[Any]) -> sitk.Image:
+        values = by_pattern.astype(np.float32) if by_pattern.dtype.kind == "f" else by_pattern
+        return full_image(self.ballot.grid, self.ballot.box, self.in_box(values), values[0])
+
+    def centre(self) -> list[float] | None:
+        """A point (RAS) in the consensus's largest slice; if it is empty, in that of the votes."""
+        for marks in (self.decided, self.ballot.patterns.votes):
+            if (inside := self.in_box(marks.max(axis=0))).any():
+                largest = np.count_nonzero(inside, axis=(1, 2)).argmax()
+                places = np.argwhere(inside[largest])
+                row, column = places[((places - places.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+                return self.ballot.grid.cropped(self.ballot.box).index_to_ras([column, row, largest]).tolist()
+        return None
+
+    def _label_image(self, decided: Mask) -> sitk.Image:
+        image = self.image_of(self.values_of(decided))
         names = list(self.classes.values())
         numbered = any(name in (FOREGROUND, f"label {value}") for value, name in self.classes.items())
         return image if numbered or (len(names) == 1 and names[0] not in COLOURS) else tag_classes(image, self.classes)
@@ -221,12 +236,9 @@ class Consensus:
     def values_of(self, decided: Mask) -> NDArray[Any]:
         values = list(self.classes)
         result = np.zeros(decided.shape[1], np.min_scalar_type(max(values)))
-        for index in np.argsort([-(self.ballot.counts @ row) for row in decided], kind="stable"):
+        for index in np.argsort([-total(self.ballot.counts, row) for row in decided], kind="stable"):
             result[decided[index]] = values[index]
         return result
-
-    def _image(self, by_pattern: NDArray[Any]) -> sitk.Image:
-        return full_image(self.ballot.grid, self.ballot.box, self.in_box(by_pattern), by_pattern[0])
 
     def _index(self, structure: str) -> int:
         if structure not in self.structures:

@@ -84,7 +84,7 @@ def estimate(tally: Tally, counts: Numbers, shares: Numbers, added: Numbers, pro
     """`counts` are the voxels counted in each pattern, and `added` the prior's pseudo-counts."""
     if not counts.any():
         return Estimate(shares, 0, True)
-    log_prior = np.log(np.maximum(shares @ counts / counts.sum(), _TINY))[:, None]
+    log_prior = np.log(np.maximum(np.average(shares, axis=1, weights=counts), _TINY))[:, None]
     posterior, previous = shares, np.full_like(added, -1)
     for iteration in range(1, MOST_ITERATIONS + 1):
         joint = tally.joint_counts(posterior * counts) + added

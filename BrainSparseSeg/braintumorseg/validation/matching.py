@@ -97,9 +97,9 @@ def _automatic(sources: Sequence[Source]) -> Matching:
     if several == {1, 2, 3, 4} and all(values in ({1, 2, 4}, {1, 2, 3}) for values in drawn):
         raise AmbiguousLabels(
             "Some inputs have the labels 1, 2, 4 and others 1, 2, 3, which may be two conventions. "
-            "Say what the values mean with --labels, or use --match value."
+            "Choose the label convention (--labels), or match by value (--match value)."
         )
-    note = "Labels were matched by value. If they are tumour classes, name the convention with --labels."
+    note = "Labels were matched by value. If they are tumour classes, choose the label convention (--labels)."
     return replace(_by_value(sources), notes=[note] if several <= {1, 2, 3, 4} else [])
 
 
@@ -145,7 +145,7 @@ def _by_meaning(sources: Sequence[Source]) -> Matching:
         else:
             raise AmbiguousLabels(
                 f"'{source.name}' has the labels {', '.join(map(str, sorted(values)[:8]))}, whose meaning differs "
-                f"between conventions. Name one with --labels ({', '.join(CONVENTIONS)}), or use --match value."
+                "between conventions. Choose the label convention (--labels), or match by value (--match value)."
             )
     if beside_brats and any(not source.named and len(source.parts) > 1 for source in sources):
         notes.append("The values 1, 2 and 4 were read as brats2021.")

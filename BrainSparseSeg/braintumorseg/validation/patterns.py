@@ -33,6 +33,11 @@ class Patterns:
         return looked_up(table, self.keys)
 
 
+def total(counts: NDArray[np.float64], chosen: NDArray[np.bool_]) -> float:
+    """The voxels in some patterns. A dot product would wake BLAS's threads, which is far slower on a busy machine."""
+    return float((counts * chosen).sum())
+
+
 def looked_up(table: NDArray[Any], keys: NDArray[Any]) -> NDArray[Any]:
     """`table[keys]`, several times faster."""
     flat = keys.ravel()

@@ -17,6 +17,9 @@ from braintumorseg.validation.patterns import Codes
 # In voxels. Below a half, each voxel's nearest neighbour on the other grid is its counterpart.
 _SAME_PLACE = 0.499
 
+# The grid of an empty segmentation that records none. It fits any other.
+NO_GRID = Grid((0, 0, 0), (1.0, 1.0, 1.0), (0.0, 0.0, 0.0), (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0))
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -31,7 +34,7 @@ class Placed:
         return cls(grid, NOWHERE, np.zeros((0, 0, 0), np.uint8))
 
 
-def on_one_grid(items: Sequence[Placed], lattice: Grid, what: str = "The inputs") -> list[Placed]:
+def on_one_grid(items: Sequence[Placed], lattice: Grid) -> list[Placed]:
     """All in one box on the voxels of `lattice`, whose extent grows to hold them.
 
     An image with voxels like the lattice's brings its whole extent, and any other just its content.
@@ -39,10 +42,10 @@ def on_one_grid(items: Sequence[Placed], lattice: Grid, what: str = "The inputs"
     extents, boxes = [box_at((0, 0, 0), lattice.shape)], []
     for item in items:
         boxes.append(_box_on(lattice, item.grid, item.box))
-        alike = _turn(item.grid, lattice) is not None
+        alike = item.grid != NO_GRID and not resampled(item.grid, lattice)
         extents.append(_box_on(lattice, item.grid, box_at((0, 0, 0), item.grid.shape)) if alike else boxes[-1])
     extent, shared = enclosing(extents + boxes), enclosing(boxes)
-    refuse_oversized(shape_of(extent)[::-1], 1, f"The grid that holds all of {what[0].lower()}{what[1:]}")
+    refuse_oversized(shape_of(extent)[::-1], 1, "The grid that holds all the inputs")
     grid = _part_of(lattice, extent)
     box = NOWHERE if shared == NOWHERE else box_at(start_of(shared) - start_of(extent), shape_of(shared))
     return [
@@ -65,13 +68,14 @@ def within(item: Placed, grid: Grid, box: Box) -> tuple[Codes, int]:
 
 def finest(grids: Sequence[Grid]) -> Grid:
     """The first whose voxels are about as small as any, so that no outline loses detail."""
-    smallest = min(grid.voxel_ml for grid in grids)
-    return next(grid for grid in grids if grid.voxel_ml <= 1.1 * smallest)
+    real = [grid for grid in grids if grid != NO_GRID]
+    smallest = min(grid.voxel_ml for grid in real)
+    return next(grid for grid in real if grid.voxel_ml <= 1.1 * smallest)
 
 
 def resampled(grid: Grid, lattice: Grid) -> bool:
     """Whether moving from one to the other takes more than cropping, flipping and swapping axes."""
-    return _turn(grid, lattice) is None
+    return grid != NO_GRID and _turn(grid, lattice) is None
 
 
 def refuse_apart(names: Sequence[str], grids: Sequence[Grid]) -> None:
@@ -84,14 +88,17 @@ def refuse_apart(names: Sequence[str], grids: Sequence[Grid]) -> None:
             meets[one, other] = bool(((high > -0.5) & (low < np.array(one.shape) - 0.5)).all())
         return meets[one, other]
 
-    joined, apart = [0], list(range(1, len(grids)))
+    apart = [index for index, grid in enumerate(grids) if grid != NO_GRID]
+    if not apart:
+        raise InputError("Every input is empty.")
+    joined = [apart.pop(0)]
     for member in joined:
         near = [index for index in apart if meet(grids[member], grids[index]) and meet(grids[index], grids[member])]
         joined += near
         apart = [index for index in apart if index not in near]
     if apart:
         raise InputError(
-            f"'{names[apart[0]]}' and '{names[0]}' do not overlap in space. "
+            f"'{names[apart[0]]}' and '{names[joined[0]]}' do not overlap in space. "
             "Check that they belong to one patient and are registered."
         )
 
@@ -140,7 +147,8 @@ def _part_of(lattice: Grid, box: Box) -> Grid:
 def _sampled(item: Placed, lattice: Grid, box: Box) -> Codes:
     if item.box == NOWHERE:
         return np.zeros(shape_of(box), item.codes.dtype)
-    if np.array_equal(_turn(item.grid, lattice), np.eye(3)):  # type: ignore[arg-type]
+    turn = _turn(item.grid, lattice)
+    if turn is not None and turn.trace() == 3:
         shift = np.round(lattice.lps_to_index(item.grid.origin)).astype(int)[::-1]
         return reframed(item.codes, box_at(start_of(item.box) + shift, item.codes.shape), box)
     image = _part_of(item.grid, item.box).image(item.codes)

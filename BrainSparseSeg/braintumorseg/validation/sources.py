@@ -22,7 +22,7 @@ from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import Box, content_box
 from braintumorseg.validation.overlap import Mask
 from braintumorseg.validation.patterns import Codes, find_patterns, looked_up
-from braintumorseg.validation.placement import Placed, on_one_grid
+from braintumorseg.validation.placement import NO_GRID, Placed, on_one_grid
 
 # Up to here the values themselves serve as codes, which saves a pass over the voxels.
 _SMALL_VALUE = 4
@@ -135,13 +135,12 @@ def _from_label_map(image: sitk.Image, name: str, path: Path | None, given: dict
 
 
 def _from_segments(file: SegmentFile, name: str) -> Source:
+    parts = [Part(segment.value, segment.name, segment.terminology, segment.colour) for segment in file.segments]
     coded = [_coded(layer, f"'{name}'") for layer in file.layers]
-    grids = [placed for placed, _ in coded]
-    if file.reference is not None:
-        grids.append(Placed.empty(file.reference))
-    if not grids:
-        raise InputError(f"'{name}' is empty and has no geometry.")
-    layers = on_one_grid(grids, grids[0].grid, name)[: max(len(coded), 1)]
+    full = Placed.empty(file.reference or NO_GRID)
+    if not any(code_of for _, code_of in coded):
+        return Source(name, full, parts, np.zeros((1, len(parts)), bool), False)
+    layers = on_one_grid([*(placed for placed, _ in coded), full], coded[0][0].grid)[:-1]
     placed = layers[0]
     in_layers: Codes = np.arange(int(placed.codes.max(initial=0)) + 1, dtype=np.uint16)[None]
     if len(layers) > 1:
@@ -156,7 +155,6 @@ def _from_segments(file: SegmentFile, name: str) -> Source:
     for index, segment in enumerate(file.segments):
         if segment.layer < len(coded):
             holds[:, index] = in_layers[segment.layer] == coded[segment.layer][1].get(segment.value, -1)
-    parts = [Part(segment.value, segment.name, segment.terminology, segment.colour) for segment in file.segments]
     return Source(name, placed, parts, holds, False)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from braintumorseg.reporting import charts, html
 from braintumorseg.reporting.html import Html, element
-from braintumorseg.reporting.tables import Rows, format_cell
+from braintumorseg.reporting.tables import Row, Rows, format_cell
 from braintumorseg.validation.agreement import matrix_rows
 from braintumorseg.validation.consensus_report import method, performance_chart, without
 from braintumorseg.validation.ranking import RESAMPLES
@@ -42,12 +42,7 @@ def _region(study: Study, region: str, rows: Rows) -> Iterator[Html]:
         for rate in RATES
     ]
     ranking = grouped(study.ranking, "region")[region]
-    intervals = {
-        row["source"]: (row["dice"], row["dice_low"], row["dice_high"])
-        if "dice_low" in row
-        else (row["dice"], row["dice"], row["dice"])
-        for row in ranking
-    }
+    intervals = {row["source"]: _interval(row) for row in ranking}
     figures += [
         performance_chart(by_source, "patient"),
         charts.interval_chart(intervals, "Mean Dice", "Mean Dice against the consensus, with 95 % intervals."),
@@ -67,6 +62,11 @@ def _region(study: Study, region: str, rows: Rows) -> Iterator[Html]:
     ordered = sorted(pairs, key=lambda names: [study.sources.index(name) for name in names])
     means = [{"region": region, "source": a, "other": b, "dice": mean_of(pairs[a, b], "dice")} for a, b in ordered]
     yield html.table(without(matrix_rows(means, "dice"), "region"))
+
+
+def _interval(row: Row) -> tuple[float, float, float]:
+    dice: float = row["dice"]
+    return dice, row.get("dice_low", dice), row.get("dice_high", dice)
 
 
 def _heading(text: str) -> Html:

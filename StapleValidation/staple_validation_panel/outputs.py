@@ -1,0 +1,138 @@
+"""A STAPLE estimate as ordinary nodes, in one folder of the Data module."""
+
+import zlib
+from collections.abc import Sequence
+
+import slicer
+
+from braintumorseg.images.grids import resample
+from braintumorseg.reporting.charts import series_colours
+from braintumorseg.reporting.tables import Row
+from braintumorseg.validation.agreement import matrix_rows
+from braintumorseg.validation.consensus_result import Consensus
+from braintumorseg_slicer import segments, space
+from braintumorseg_slicer.settings import Node
+from braintumorseg_slicer.tables import create_table, update_table
+from braintumorseg_slicer.volumes import add_node, create_volume, update_volume
+
+RESULT_ATTRIBUTE = "StapleValidation.Result"
+
+
+class StapleNodes:
+    def __init__(self, estimate: Consensus, inputs: Sequence[Node]) -> None:
+        self.estimate = estimate
+        # Results move with their inputs only if those move together.
+        self._like = inputs[0] if len({node.GetTransformNodeID() for node in inputs}) == 1 else None
+        self.consensus = self._segmentation("STAPLE consensus")
+        self._written = _fingerprint(self.consensus)
+        self.majority = self._segmentation("STAPLE majority vote", by_majority=True)
+        self.majority.SetDisplayVisibility(False)
+        self.probability = create_volume(estimate.probability_of(None), "STAPLE probability", like=self._like)
+        self.disagreement = create_volume(
+            estimate.image_of(estimate.fusion.disagreement()), "STAPLE disagreement", like=self._like
+        )
+        for volume, top in ((self.probability, 1.0), (self.disagreement, 0.5)):
+            volume.GetDisplayNode().SetAutoWindowLevel(False)
+            volume.GetDisplayNode().SetWindowLevelMinMax(0.0, top)
+        self.table = create_table(estimate.rows, "STAPLE performance")
+        self.summary_table = create_table(estimate.summary, "STAPLE summary")
+        agreement = [
+            {"score": score, **row} for score in ("dice", "kappa") for row in matrix_rows(estimate.agreement, score)
+        ]
+        self.agreement_table = create_table(agreement, "STAPLE agreement")
+        self.settings_table = create_table(self._record(), "STAPLE settings")
+        tables = [self.table, self.summary_table, self.agreement_table, self.settings_table]
+        if len(estimate.structures) > 1 and estimate.confusion is not None:
+            tables.append(create_table(_confusion_rows(estimate), "STAPLE confusion"))
+        self.chart, points = _chart(estimate)
+        _gather([self.consensus, self.majority, self.probability, self.disagreement, *tables, self.chart, points])
+
+    def set_threshold(self, threshold: float) -> None:
+        """Cut the same estimate again. A consensus that was edited or deleted is left so, and a new one is made."""
+        self.estimate = self.estimate.at(threshold)
+        present = slicer.mrmlScene.IsNodePresent
+        if present(self.consensus) and _fingerprint(self.consensus) == self._written:
+            self._fill(self.consensus, segments.segment_ids(self.consensus))
+        else:
+            self.consensus = self._segmentation("STAPLE consensus")
+        self._written = _fingerprint(self.consensus)
+        update_table(self.table, self.estimate.rows)
+        update_table(self.summary_table, self.estimate.summary)
+        update_table(self.settings_table, self._record())
+
+    def show_probability_of(self, structure: str | None) -> None:
+        """Fill the probability volume for one structure, or with None for any."""
+        update_volume(self.probability, self.estimate.probability_of(structure))
+
+    def _segmentation(self, name: str, by_majority: bool = False) -> Node:
+        node = segments.create_segmentation(name)
+        node.SetAttribute(RESULT_ATTRIBUTE, "1")
+        space.follow(node, self._like)
+        self._fill(node, [], by_majority)
+        return node
+
+    def _fill(self, node: Node, ids: list[str], by_majority: bool = False) -> None:
+        file = self.estimate.segments(by_majority)
+        ids = ids or [segments.add_segment(node, s.name, s.colour, s.terminology or None) for s in file.segments]
+        for index, layer in enumerate(file.layers):
+            own = {s.value: one for s, one in zip(file.segments, ids, strict=True) if s.layer == index}
+            segments.write_segments(node, resample(layer, self.estimate.ballot.grid, labels=True), own)
+
+    def _record(self) -> list[Row]:
+        settings = [{"setting": name, "value": str(value)} for name, value in self.estimate.settings.items()]
+        return settings + [{"setting": "note", "value": note} for note in self.estimate.notes]
+
+
+def _fingerprint(node: Node) -> list[object]:
+    """Changes when a segment is painted, added, removed or reordered."""
+    segmentation = node.GetSegmentation()
+    ids = segments.segment_ids(node)
+    marks: list[object] = [ids, node.GetTransformNodeID()]
+    for layer in dict.fromkeys(segmentation.GetSegment(one).GetRepresentation(segments.LABELMAP) for one in ids):
+        if layer and layer.GetPointData().GetScalars():
+            marks.append((layer.GetExtent(), zlib.crc32(space.voxels_of(layer).data)))
+    return marks
+
+
+def _confusion_rows(estimate: Consensus) -> list[Row]:
+    names = ["background", *estimate.structures]
+    return [
+        {"source": source, "truth": truth} | {f"drawn as {name}": share for name, share in zip(names, row, strict=True)}
+        for source, matrix in zip(estimate.names, [] if estimate.confusion is None else estimate.confusion, strict=True)
+        for truth, row in zip(names, matrix.tolist(), strict=True)
+    ]
+
+
+def _chart(estimate: Consensus) -> tuple[Node, Node]:
+    """One series a source and one point a structure, and the table behind them."""
+    lines: dict[str, Row] = {region: {"region": region} for region in estimate.structures}
+    for row in estimate.rows:
+        if None not in (row["sensitivity"], row["specificity"]):
+            lines[row["region"]] |= {f"{row['source']} {rate}": row[rate] for rate in ("sensitivity", "specificity")}
+    table = create_table(list(lines.values()), "STAPLE plot points")
+    chart = add_node("vtkMRMLPlotChartNode", "STAPLE plot")
+    chart.SetTitle("Estimated performance")
+    chart.SetXAxisTitle("Specificity")
+    chart.SetYAxisTitle("Sensitivity")
+    for source, colour in series_colours(estimate.names).items():
+        if table.GetColumnIndex(f"{source} sensitivity") < 0:
+            continue
+        series = add_node("vtkMRMLPlotSeriesNode", f"{source} (STAPLE)")
+        series.SetAndObserveTableNodeID(table.GetID())
+        series.SetPlotType(series.PlotTypeScatter)
+        series.SetXColumnName(f"{source} specificity")
+        series.SetYColumnName(f"{source} sensitivity")
+        series.SetLabelColumnName("region")
+        series.SetLineStyle(series.LineStyleNone)
+        series.SetMarkerStyle(series.MarkerStyleCircle)
+        series.SetMarkerSize(12)
+        series.SetColor(*colour)
+        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart, table
+
+
+def _gather(nodes: Sequence[Node]) -> None:
+    hierarchy = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(slicer.mrmlScene)
+    folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), slicer.mrmlScene.GenerateUniqueName("STAPLE"))
+    for node in nodes:
+        hierarchy.CreateItem(folder, node)

@@ -1,5 +1,7 @@
 """STAPLE and compare beside their peers, how they grow, and their time through each interface.
 
+Ratios are of wall time, with those of processor time in brackets.
+
 python -m Testing.benchmarks.validation_speed [peers] [growth] [recovery] [interfaces]
 """
 
@@ -11,6 +13,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -39,13 +42,27 @@ def whole_staple(images):
     return result.consensus, result.probability, result.sensitivity, result.specificity, result.rows, result.notes
 
 
+@dataclass
+class Timing:
+    """The best of some runs. Processor time, summed over threads, is the steadier on a busy machine."""
+
+    wall: float
+    processor: float
+
+    def __str__(self):
+        return f"{self.wall:.3f} s"
+
+    def over(self, other):
+        return f"{self.wall / other.wall:.1f}x ({self.processor / other.processor:.1f}x)"
+
+
 def timed(call, *arguments, repeats=3):
-    seconds = []
+    spans = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.perf_counter(), time.process_time()
         result = call(*arguments)
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
+        spans.append((time.perf_counter() - start[0], time.process_time() - start[1]))
+    return Timing(*np.min(spans, axis=0)), result
 
 
 def heading(*columns):
@@ -78,7 +95,7 @@ def peers():
         else:
             rates = np.subtract(sensitivity + specificity, itk.GetSensitivity() + itk.GetSpecificity())
             difference = f"{max(np.abs(rates).max(), np.abs(voxels(expected) - voxels(probability)).max()):.0e}"
-        line(kind, f"{theirs:.1f} s", f"{ours:.3f} s", f"{theirs / ours:.0f}x", difference, f"{peak:.0f} MB")
+        line(kind, theirs, ours, theirs.over(ours), difference, f"{peak:.0f} MB")
     distances()
 
 
@@ -99,10 +116,10 @@ def distances():
         "0.7x0.9x2.5 mm voxels", "surface-distance, HD95", "`bts.compare`, every score", "Faster", "HD95 differs by"
     )
     for name, candidate in cases.items():
-        theirs, expected = timed(their_hd95, truth, candidate)
+        theirs, expected = timed(their_hd95, truth, candidate, repeats=5)
         ours, result = timed(bts.compare, *(image(mask, (0.7, 0.9, 2.5)) for mask in (truth, candidate)), repeats=5)
         difference = abs(result.rows[0]["hd95_mm"] - expected)
-        line(name, f"{theirs:.3f} s", f"{ours:.3f} s", f"{theirs / ours:.1f}x", f"{difference:.0e} mm")
+        line(name, theirs, ours, theirs.over(ours), f"{difference:.0e} mm")
 
 
 def growth():
@@ -110,7 +127,7 @@ def growth():
     for kind in KINDS:
         base = timed(whole_staple, raters(kind), repeats=5)[0]
         larger = [timed(whole_staple, raters(kind, *size), repeats=1)[0] for size in ((6, TEN_TIMES), (60, USUAL))]
-        line(kind, f"{base:.3f} s", *(f"{seconds:.2f} s ({seconds / base:.1f}x)" for seconds in larger))
+        line(kind, base, *(f"{timing}, {timing.over(base)}" for timing in larger))
 
 
 def recovery():
@@ -123,6 +140,7 @@ def recovery():
 def interfaces():
     from Testing.rig.desktop import Desktop
 
+    sys.path.insert(0, str(Path(__file__).parents[2] / "StapleValidation"))
     with tempfile.TemporaryDirectory() as folder:
         desktop = Desktop(Path(folder))
         heading("6 four-class raters", "Verb", "Core", "Command line (.nii.gz)", "Console", "Panel")
@@ -143,7 +161,7 @@ def through_each_interface(desktop, shape, folder):
 
     def report(verb, *calls):
         seconds = (timed(call, repeats=1 if shape == TEN_TIMES else 3)[0] if call else None for call in calls)
-        line("x".join(map(str, shape[::-1])), verb, *(f"{one:.2f} s" if one else "" for one in seconds))
+        line("x".join(map(str, shape[::-1])), verb, *(f"{one.wall:.2f} s" if one else "" for one in seconds))
 
     images, study, results = raters(KINDS[2], 6, shape), folder / "study", folder / "results"
     files = [study / "patient" / f"rater{number}.nii.gz" for number in range(6)]

@@ -78,7 +78,11 @@ def compare(
     if resampled(grids[1], placed[0].grid):
         notes.append("The candidate was resampled onto the reference's grid by nearest neighbour.")
     settings: dict[str, str | float] = {"matching": matching.method, "tolerance_mm": tolerance_mm, "hd": DEFINITION}
-    return Comparison(thread_map(row, groups, part_of(progress, 0.3, 1), "Comparing"), notes, settings)
+    # A lone row leaves the threads to its own steps.
+    rows = (
+        thread_map(row, groups, part_of(progress, 0.3, 1), "Comparing") if len(groups) > 1 else list(map(row, groups))
+    )
+    return Comparison(rows, notes, settings)
 
 
 def mask_scores(reference: Mask, candidate: Mask, grid: Grid, percentile: float = 95, tolerance_mm: float = 1) -> Row:

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
-from braintumorseg.validation.boxes import enclosing
+from braintumorseg.threads import thread_map
+from braintumorseg.validation.boxes import content_box, enclosing
 from braintumorseg.validation.overlap import Mask, overlap_scores
 from braintumorseg.validation.surfaces import SurfaceDistances, surface_distances
 
@@ -22,12 +24,12 @@ def lesion_scores(
     """`whole` holds the distances between the complete masks, which serve again where there is just one lesion."""
     reference, candidate = np.pad(reference, _DILATIONS), np.pad(candidate, _DILATIONS)
     surroundings = _dilated(reference)
-    lesions, lesion_count = ndimage.label(surroundings, _ALL_NEIGHBOURS)
-    pieces, piece_count = ndimage.label(candidate, _ALL_NEIGHBOURS)
+    (lesions, lesion_count), (pieces, piece_count) = thread_map(_components, (surroundings, candidate))
 
     touching = surroundings & candidate
+    pairs = lesions[touching].astype(np.int64) * (piece_count + 1) + pieces[touching]
     pieces_of = defaultdict(list)
-    for pair in np.unique(lesions[touching].astype(np.int64) * (piece_count + 1) + pieces[touching]).tolist():
+    for pair in np.unique(pairs[np.diff(pairs, prepend=0) != 0]).tolist():
         pieces_of[pair // (piece_count + 1)].append(pair % (piece_count + 1))
     false_count = piece_count - len(set().union(*pieces_of.values()))
     volumes = np.bincount(lesions[reference]) * math.prod(spacing)
@@ -55,6 +57,11 @@ def lesion_scores(
         "lesions_missed": len(counted) - len(found),
         "lesions_false": false_count,
     }
+
+
+def _components(mask: Mask) -> tuple[NDArray[np.int32], int]:
+    labels, box = np.zeros(mask.shape, np.int32), content_box(mask)
+    return labels, ndimage.label(mask[box], _ALL_NEIGHBOURS, labels[box]) if mask[box].size else 0
 
 
 def _dilated(mask: Mask) -> Mask:

@@ -111,6 +111,10 @@ def _ranks(words: list[Codes]) -> NDArray[np.intp]:
 
 
 def _totals(keys: Codes, length: int, weights: NDArray[Any] | None = None) -> NDArray[np.float64]:
+    if keys.itemsize == 1 and weights is None and keys.size > 16 * _PIECE:  # Counting pairs of bytes halves the work.
+        even = keys.size & ~1
+        pairs = _totals(keys[:even].view(np.uint16), 1 << 16).reshape(256, 256)
+        return (pairs.sum(axis=0) + pairs.sum(axis=1))[:length] + _totals(keys[even:], length)
     totals = np.zeros(length)
     for piece in _pieces(keys.size, max(_PIECE, 4 * length)):
         totals += np.bincount(keys[piece], None if weights is None else weights[piece], length)

@@ -107,9 +107,16 @@ def full_image(grid: Grid, box: Box, voxels: NDArray[Any], outside: float = 0) -
     """An image on the whole grid, from the voxels of a box."""
     if voxels.shape == grid.shape:
         return grid.image(voxels)
-    whole = np.full(grid.shape, outside, voxels.dtype) if outside else np.zeros(grid.shape, voxels.dtype)
-    whole[box] = voxels
-    return grid.image(whole)
+    # Built in place: touching fresh memory is the largest cost of a usual run, and an array would double it.
+    image = sitk.Image(grid.size, replace(grid, size=(1, 1, 1)).image(np.zeros((1, 1, 1), voxels.dtype)).GetPixelID())
+    image.SetSpacing(grid.spacing)
+    image.SetOrigin(grid.origin)
+    image.SetDirection(grid.direction)
+    if outside:
+        image += float(outside)
+    if voxels.size:
+        image[box[::-1]] = grid.cropped(box).image(voxels)
+    return image
 
 
 def _turn(grid: Grid, lattice: Grid) -> NDArray[np.int64] | None:

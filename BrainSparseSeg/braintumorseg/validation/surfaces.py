@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from braintumorseg.threads import thread_count
+from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import content_box, enclosing
 from braintumorseg.validation.overlap import Mask
 from braintumorseg.validation.surface_elements import element_areas
@@ -18,7 +18,8 @@ DEFINITION = "surface elements weighted by area, the larger of the two directed 
 # Voxels searched on each side of a surface element before a slower, general search takes over.
 _REACH = 4
 # A tree search from far away costs about as much as this many voxels of a distance transform.
-_VOXELS_A_QUERY = 30
+_VOXELS_A_QUERY = 70
+_CELLS_WORTH_A_THREAD = 2000
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,15 @@ def surface_distances(
     surfaces = [(code != 0) & (code != 255) for code in codes]
     cells = [np.flatnonzero(surface) for surface in surfaces]
     area_of = element_areas(spacing)
-    directed = []
-    for own, other in ((0, 1), (1, 0)):
-        distances = _distances_to(surfaces[other], cells[other], cells[own], np.asarray(spacing, float))
+
+    def directed(own: int) -> tuple[Numbers, Numbers]:
+        distances = _distances_to(surfaces[1 - own], cells[1 - own], cells[own], np.asarray(spacing, float))
         order = np.argsort(distances)
-        directed.append((distances[order], area_of[codes[own].ravel()[cells[own][order]]]))
-    return SurfaceDistances(directed)
+        return distances[order], area_of[codes[own].ravel()[cells[own][order]]]
+
+    return SurfaceDistances(
+        thread_map(directed, (0, 1)) if len(cells[0]) > _CELLS_WORTH_A_THREAD else [directed(0), directed(1)]
+    )
 
 
 def _cell_codes(mask: Mask) -> NDArray[np.uint8]:
@@ -120,9 +124,11 @@ def _nearest(surface: Mask, targets: NDArray[np.intp], points: NDArray[np.intp],
     if len(points) * _VOXELS_A_QUERY > surface.size:
         from scipy.ndimage import distance_transform_edt
 
-        return distance_transform_edt(~surface, spacing, return_distances=False, return_indices=True)[:, *points.T].T
+        inner = ~surface[(slice(_REACH, -_REACH),) * 3]
+        nearest = distance_transform_edt(inner, spacing, return_distances=False, return_indices=True)
+        return nearest[:, *(points - _REACH).T].T + _REACH
     from scipy.spatial import KDTree
 
     places = np.column_stack(np.unravel_index(targets, surface.shape))
     tree = KDTree(places * spacing, leafsize=32, balanced_tree=False)
-    return places[tree.query(points * spacing, workers=thread_count())[1]]
+    return places[tree.query(points * spacing)[1]]

@@ -48,6 +48,11 @@ def test_patterns_hold_every_vote(seed, choices):
     assert sorted(patterns.counts[patterns.counts > 0]) == sorted(np.unique(votes, axis=1, return_counts=True)[1])
 
 
+def test_patterns_of_a_large_odd_image_are_counted():
+    votes = np.random.default_rng(0).integers(2, size=(2, 1_100_001), dtype=np.uint8)
+    assert find_patterns(list(votes), [2, 2]).counts.tolist() == np.bincount(2 * votes[0] + votes[1]).tolist()
+
+
 @pytest.mark.parametrize("raters", [2, 3, 7, 20])
 def test_binary_equals_simpleitk(raters):
     images = [image(shells(seed) > 0) for seed in range(raters)]

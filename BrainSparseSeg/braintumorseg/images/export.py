@@ -40,12 +40,14 @@ def export(
 
 def write_labels(label_map: LabelMap, path: PathLike) -> None:
     """Atomic. A name that ends in .seg.nrrd gets one named, coloured, terminology-tagged segment a class."""
+    # sitk.Image(image) would not do: erasing metadata from such a copy erases it from the original.
+    image = Grid.of(label_map.image).image(sitk.GetArrayViewFromImage(label_map.image))
     if Path(path).name.endswith(".seg.nrrd"):
         classes = label_map.classes.items()
         segments = [Segment(name, 0, value, colour_of(name), terminology_of(name)) for value, name in classes]
-        write_segments([label_map.image], segments, path)
+        write_segments([image], segments, path)
     else:
-        write_image(tag_classes(sitk.Image(label_map.image), label_map.classes), path)
+        write_image(tag_classes(image, label_map.classes), path)
 
 
 def _on_grid(label_map: LabelMap, grid: Grid) -> LabelMap:

@@ -78,9 +78,9 @@ def flatten(grid: Grid, segments: Iterable[tuple[str, Mask]], classes: dict[int,
 
 def _from_file(file: SegmentFile, convention: Convention | None) -> Segmented:
     given = {} if convention is None else classes_of(convention)
-    if given and len(file.layers) > 1 and not all(map(_class_of, file.segments)):
+    if given and len(file.layers) > 1 and not all(map(class_of_segment, file.segments)):
         raise InputError("Segments that overlap have no label values of their own. Name each after its class.")
-    names = [_class_of(segment) or given.get(segment.value, segment.name) for segment in file.segments]
+    names = [class_of_segment(segment) or given.get(segment.value, segment.name) for segment in file.segments]
     stored = {segment.value: name for segment, name in zip(file.segments, names, strict=True)}
     # Slicer renumbers segments as they are edited, so stored values count only while they still form a convention.
     kept = next((dict(c) for c in known.CONVENTIONS.values() if stored and stored.items() <= c.items()), None)
@@ -89,7 +89,7 @@ def _from_file(file: SegmentFile, convention: Convention | None) -> Segmented:
     return Segmented(flat.label_map, file.reference or flat.full_grid, flat.notes)
 
 
-def _class_of(segment: Segment) -> str | None:
+def class_of_segment(segment: Segment) -> str | None:
     """By its name, else by a terminology code that only one kind of tissue has."""
     coded = (name for name in (known.OEDEMA, known.NECROSIS) if _type_code(name) in segment.terminology)
     return known.class_named(segment.name) or next(coded, None)

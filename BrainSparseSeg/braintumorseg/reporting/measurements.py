@@ -116,7 +116,7 @@ class _TimePoint:
             )
 
     def _volume(self, mask: Mask) -> float:
-        return int(np.count_nonzero(mask)) * self.tumour.grid.voxel_ml
+        return round(int(np.count_nonzero(mask)) * self.tumour.grid.voxel_ml, 9)
 
     def _place(self, points: Points) -> Row:
         if not len(points):

@@ -151,6 +151,7 @@ def test_a_killed_run_leaves_whole_files_and_no_workers_and_resumes(done):
     psutil = pytest.importorskip("psutil")
     data, finished = done
     out = finished.with_name("new")
+    queued = [shutil.copytree(data / "p1", data / f"queued{number}") for number in range(20)]
     run = subprocess.Popen([sys.executable, "-m", "braintumorseg", "batch", data, "-o", out, "--jobs", "2"])
     while run.poll() is None and not any(out.glob("*.nii.gz")):
         time.sleep(0.01)
@@ -159,10 +160,12 @@ def test_a_killed_run_leaves_whole_files_and_no_workers_and_resumes(done):
     assert run.wait() != 0
     assert len(workers) == 2
     assert all(left.status() == psutil.STATUS_ZOMBIE for left in psutil.wait_procs(workers, timeout=5)[1])
-    assert label_hashes(out).items() <= label_hashes(finished).items()
+    assert set(label_hashes(out).values()) <= set(label_hashes(finished).values())
+    for folder in queued:
+        shutil.rmtree(folder)
     (out / ".partial-left").mkdir()
     assert not bts.batch(data, out, jobs=1).failures
-    assert label_hashes(out) == label_hashes(finished)
+    assert label_hashes(out).items() >= label_hashes(finished).items()
     assert not list(out.rglob(".partial-*"))
 
 

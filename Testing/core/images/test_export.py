@@ -70,6 +70,17 @@ def test_files_say_what_they_hold(name, tmp_path):
     assert values_of(bts.export(tmp_path / name, to="brats2021").image) == [1, 2, 1, 4]
 
 
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha", "a.seg.nrrd"])
+def test_writing_leaves_the_source_and_its_private_fields_alone(name, tmp_path):
+    source = bts.export(stripes(CONVENTIONS["brats2013"]), to="decathlon")
+    source.image.SetMetaData("PatientName", "Surname")
+    keys = source.image.GetMetaDataKeys()
+    bts.export(source, tmp_path / name)
+    assert source.image.GetMetaDataKeys() == keys
+    assert not sitk.ReadImage(tmp_path / name).HasMetaDataKey("PatientName")
+    assert bts.export(tmp_path / name).classes == CONVENTIONS["decathlon"]
+
+
 def test_segments_go_by_name_and_terminology_not_by_value(tmp_path):
     segments = [
         Segment("Enhancing tumor", 0, 1),

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from braintumorseg.errors import InputError
 from braintumorseg.fiedler.merging import Indices, Regions, connected_runs, merge
 from braintumorseg.fiedler.runs import Ordering, find_runs, window_for
 from braintumorseg.fiedler.scan import Vector
 from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.fiedler.vectors import Floats, fiedler_vectors
 from braintumorseg.progress import Progress, part_of, silent
+
+MOST_TISSUE_VOXELS = 30_000_000
 
 _PART_SIDE_MM = 4.8
 # Specks smaller than a part merge at the paper's DifClusters even if the setting is stricter: alone they are noise.
@@ -37,6 +40,10 @@ def cluster(
     ordering: Ordering = fiedler_vectors,
     progress: Progress = silent,
 ) -> Clustering:
+    if (count := np.count_nonzero(tissue)) > MOST_TISSUE_VOXELS:
+        raise InputError(
+            f"{count:,} voxels are too many to cluster ({MOST_TISSUE_VOXELS:,}). Set a coarser resolution."
+        )
     window = window_for(tissue.shape, spacing, settings)
     runs = find_runs(values, tissue, window, settings.dif_pixels, ordering, part_of(progress, 0, 0.6))
     progress(0.6, "Merging clusters")

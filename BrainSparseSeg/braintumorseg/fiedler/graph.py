@@ -18,7 +18,9 @@ _FAR = 1e9
 
 def shade_of(values: Floats) -> Floats:
     """Normalised intensity with its tails drawn in, so that a very bright rim counts much like a bright one."""
-    return np.arcsinh(values / np.float32(2 * TISSUE_SPREAD))
+    size = np.abs(values) / np.float32(2 * TISSUE_SPREAD)
+    size += np.sqrt(size * size + 1)  # arcsinh, spelt out because NumPy's own is several times slower.
+    return np.copysign(np.log(size, out=size), values, out=size)
 
 
 class PartGraph:

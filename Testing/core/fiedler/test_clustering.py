@@ -94,3 +94,9 @@ def test_a_thin_border_does_not_tie_two_tissues_together():
 def test_settings_out_of_range_are_refused(wrong):
     with pytest.raises(InputError, match="must be"):
         ClusterSettings(**wrong)
+
+
+def test_too_many_voxels_are_refused_before_any_work():
+    shape = (320, 320, 320)
+    with pytest.raises(InputError, match="coarser resolution"):
+        cluster(np.broadcast_to(np.float32(0), (1, *shape)), np.broadcast_to(True, shape), ONE_MM, ClusterSettings())

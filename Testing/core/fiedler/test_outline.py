@@ -139,6 +139,32 @@ def test_points_are_always_obeyed(points, looseness, pick):
     assert [value_at(labels, point) for point in inside + outside] == [1] * len(inside) + [0] * len(outside)
 
 
+@pytest.mark.filterwarnings("error")
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    st.permutations([0, 1, 2]),
+    st.tuples(st.integers(1, 12), st.integers(8, 30), st.integers(8, 30)),
+    st.tuples(*[st.sampled_from([0.05, 0.7, 1.0, 3.0, 9.0])] * 3),
+    st.sampled_from(
+        [ClusterSettings(), ClusterSettings.paper(), ClusterSettings(1000, 1000, 2), ClusterSettings(0, 0)]
+    ),
+    st.sampled_from([0, 30]),
+)
+def test_any_shape_of_image_gives_an_outline(axes, shape, spacing, chosen, noise):
+    voxels = np.random.default_rng(0).normal(100, noise, shape)
+    voxels[:, :4, :4] += 80
+    image = sitk.GetImageFromArray(voxels.transpose(axes).astype(np.int16))
+    image.SetSpacing(spacing)
+    corner = Grid.of(image).index_to_ras(np.subtract(image.GetSize(), 1))
+    try:
+        result = bts.spectral(image, [(0, 0, 0)], [corner], settings=chosen)
+    except bts.InputError as refusal:
+        assert "empty background" in str(refusal) and not noise
+    else:
+        assert (value_at(result.labels, (0, 0, 0)), value_at(result.labels, corner)) == (1, 0)
+        assert same_grid(result.clusters, image)
+
+
 def test_a_point_adds_a_second_lesion_and_another_removes_a_lobe():
     second = ball(10, ELSEWHERE)
     assert dice(ball(16) | second, mask_of(bts.spectral(head((ball(16) | second, 190)), [CENTRE, ELSEWHERE]))) > 0.9

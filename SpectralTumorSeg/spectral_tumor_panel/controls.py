@@ -88,7 +88,6 @@ class Controls:
         self._accepting = self._accepting and self.panel.busy
         ui.insideButton.enabled = ui.outsideButton.enabled = settings.node("volume") is not None
         ui.toggleButton.enabled = has_outline
-        ui.clearButton.enabled = any(points.positions(settings.node(role)) for role in self._buttons)
         ui.loosenessSlider.enabled = not settings["plain_pick"]
         ui.acceptButton.enabled = has_outline and not self._accepting
         if not has_outline:
@@ -121,6 +120,7 @@ class Controls:
             return
         if panel.settings.node("volume") is None:
             panel.settings.set_node("volume", _volume_in_view())
+        panel.ui.clearButton.enabled = any(points.positions(panel.settings.node(role)) for role in self._buttons)
         request: Request | str | None
         try:
             request = panel.logic.stored_request()
@@ -157,21 +157,19 @@ class Controls:
     def _accept(self) -> None:
         panel, settings = self.panel, self.panel.settings
 
-        def accept() -> Task[Node]:
+        def accept() -> Task[str]:
             if (request := panel.logic.stored_request()) is None:
                 raise InputError("Place at least one point inside the tumour.")
-            self._asked = request, settings["show_clusters"]
             chosen = settings.node("segmentation")
             target = None if chosen is self.preview.outline else chosen
-            return (yield from panel.logic.segment_task(request, target, settings["segment_name"]))
-
-        def accepted(segmentation: Node) -> str:
+            segmentation = yield from panel.logic.segment_task(request, target, settings["segment_name"])
+            self._asked = request, settings["show_clusters"]
             self._hide()
             settings.set_node("segmentation", segmentation)
             return f"Added a segment to {segmentation.GetName()}. Clear the points to outline another tumour."
 
         self._stop_placing()
-        panel.start(accept(), accepted)
+        panel.start(accept(), then=str)
         self._accepting = panel.busy
         panel.update()
 

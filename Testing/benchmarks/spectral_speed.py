@@ -1,0 +1,178 @@
+"""How long SpectralTumorSeg takes: beside Grow from seeds, beside dense solves, and through each of its doors.
+
+python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from threadpoolctl import threadpool_limits
+
+import braintumorseg as bts
+from braintumorseg.fiedler.clustering import cluster
+from braintumorseg.fiedler.runs import to_windows, window_for
+from braintumorseg.fiedler.scan import Scan
+from braintumorseg.fiedler.settings import ClusterSettings
+from braintumorseg.fiedler.vectors import LEAST_SIMILARITY
+from braintumorseg.images.grids import Grid, resample
+from braintumorseg.images.reading import write_image
+from Testing.benchmarks.spectral_dense import closeness_matrix, dense_fiedler
+from Testing.benchmarks.spectral_patients import (
+    TASKS,
+    deepest,
+    grow_from_seeds,
+    halves,
+    largest_error,
+    mask_of,
+    print_table,
+    ras_of,
+)
+
+SAMPLED_WINDOWS = 2000
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return result, time.perf_counter() - start
+
+
+def outlined(*arguments):
+    return mask_of(bts.spectral(*arguments))
+
+
+def on_size(image, size):
+    grid = Grid.of(image)
+    spacing = tuple((np.multiply(grid.size, grid.spacing) / size).tolist())
+    return sitk.Cast(resample(image, Grid(size, spacing, grid.origin, grid.direction)), sitk.sitkInt16)
+
+
+def clicks(patients):
+    first, further, peer = [], [], []
+    for patient in patients[::4]:
+        regions = patient.regions()
+        for sequence, region in TASKS.items():
+            image, truth = patient.image(sequence), regions[region]
+            inside, outside = [ras_of(deepest(truth), image)], []
+            found, seconds = timed(outlined, image, inside)
+            first.append(seconds)
+            for _ in range(2):
+                voxel, wanted = largest_error(truth, found)
+                (inside if wanted else outside).append(ras_of(voxel, image))
+                found, seconds = timed(outlined, image, inside, outside)
+                further.append(seconds)
+            peer.append(grow_from_seeds(image, truth, stroke=True)[1])
+    steps = {"First outline": first, "Refinement": further, "Grow from seeds, in its box": peer}
+    print_table(
+        [f"{len(first)} volumes of 240 x 240 x 155", "Median (s)", "Mean (s)", "Slowest (s)"],
+        [[name, *(f"{of(times):.3f}" for of in (np.median, np.mean, max))] for name, times in steps.items()],
+    )
+    print(f"Mean refinement / mean Grow from seeds run: {np.mean(further) / np.mean(peer):.2f}\n")
+
+
+def clustering(patients):
+    image = on_size(patients[0].image("t1c"), (256, 256, 124))
+    voxels, spacing = sitk.GetArrayFromImage(image), np.array(image.GetSpacing()[::-1])
+    rng, rows = np.random.default_rng(0), []
+    for title, settings in (
+        ("Paper: 10 x 10", ClusterSettings.paper()),
+        ("3-D, voxels as they are", ClusterSettings(resolution_mm=0)),
+    ):
+
+        def whole(settings=settings):
+            scan = Scan.of([voxels], spacing, 0)
+            cluster(scan.values[:, *scan.extent], scan.tissue[scan.extent], scan.spacing, settings)
+            return scan
+
+        scan, ours = timed(whole)
+        window = window_for(voxels.shape, spacing, settings)
+        windows = to_windows(scan.values, window)
+        in_brain = to_windows(scan.tissue[None], window)[0].any(axis=0)
+        closeness = closeness_matrix(window.shape, spacing, settings.radius)
+
+        def loop(among, windows=windows, closeness=closeness):
+            sample = windows[:, :, rng.choice(np.flatnonzero(among), SAMPLED_WINDOWS)].transpose(2, 0, 1).astype(float)
+            with threadpool_limits(1):  # Threads only slow down matrices this small.
+                seconds = timed(lambda: [dense_fiedler(values, closeness, LEAST_SIMILARITY) for values in sample])[1]
+            return seconds * among.sum() / SAMPLED_WINDOWS
+
+        brain, air = loop(in_brain), loop(~in_brain)
+        rows.append(
+            [
+                title,
+                f"{ours:.2f}",
+                f"{brain + air:.1f} ({(brain + air) / ours:.1f}x)",
+                f"{brain:.1f} ({brain / ours:.1f}x)",
+            ]
+        )
+    print_table(
+        ["256 x 256 x 124", "All of our clustering (s)", "Dense loop (s)", "Dense loop without the air (s)"], rows
+    )
+
+
+def doors(patients):
+    from Testing.rig.desktop import Desktop
+
+    usual, truth = patients[0].image("flair"), patients[0].regions()["whole"]
+    seed = ras_of(deepest(truth), usual)
+    further = ras_of(largest_error(truth, outlined(usual, [seed]))[0], usual)
+    images = [on_size(usual, (120, 120, 31)), on_size(usual, usual.GetSize()), on_size(usual, (512, 512, 340))]
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        desktop = Desktop(Path(folder))
+        import slicer
+
+        from braintumorseg_slicer.volumes import create_volume
+        from spectral_tumor_panel.points import point_list
+
+        panel = desktop.open("SpectralTumorSeg")
+
+        def click(role, point):
+            point_list(panel.settings, role).AddControlPointWorld(point)
+            desktop.wait_until(lambda: panel.controls.settled)
+            assert not panel.status.failed, panel.status.text
+
+        for image in images:
+            call = [timed(outlined, image, [seed], outside)[1] for outside in ([], [further])]
+            path = Path(folder, "scan.nii.gz")
+            write_image(image, path)
+            words = [
+                "-m",
+                "braintumorseg",
+                "spectral",
+                path,
+                "--inside",
+                *map(str, seed),
+                "-o",
+                Path(folder, "out.nii.gz"),
+            ]
+            command = timed(
+                lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True)
+            )[1]
+            slicer.mrmlScene.Clear(0)
+            volume = create_volume(image, "Scan")
+            desktop.wait_until(lambda: panel.controls.settled and panel.logic.worker.idle)
+            clicked = [timed(click, "inside", seed)[1], timed(click, "outside", further)[1]]
+            accept = timed(desktop.click, panel, panel.ui.acceptButton)[1]
+            console = timed(panel.logic.spectral, create_volume(image, volume.GetName()), [seed])[1]
+            rows.append(
+                [
+                    " x ".join(map(str, image.GetSize())),
+                    *(f"{each:.2f}" for each in (*call, *clicked, accept, console, command)),
+                ]
+            )
+        desktop.quit()
+    print_table(["Voxels", "Call", "refined", "Panel", "refined", "Accept", "Console", "Command"], rows)
+
+
+if __name__ == "__main__":
+    root = Path(__file__).resolve().parents[2]
+    sys.path += [str(root / "BrainSparseSeg"), str(root / "SpectralTumorSeg")]
+    for part in (clicks, clustering, doors):
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            part(halves(sys.argv[1])["reporting"])

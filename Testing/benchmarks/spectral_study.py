@@ -1,0 +1,73 @@
+"""The experiment of Archip, Jolesz and Warfield (2007): three methods and the experts' labels, judged by STAPLE.
+
+    python -m Testing.benchmarks.spectral_study DATA FOLDS OUTPUT
+
+FOLDS holds BrainSparseSeg models and folds.json, which names for each patient the model that never saw that patient.
+OUTPUT receives the study folder and the results of `validate`. The structure is the whole tumour.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+import braintumorseg as bts
+from braintumorseg.images.grids import Grid
+from braintumorseg.images.labels import REGIONS, read_labels
+from braintumorseg.images.reading import write_image
+from Testing.benchmarks.spectral_patients import deepest, dice, grow_from_seeds, halves, mask_of, print_table, ras_of
+
+EXPERTS = "experts/BraTS"
+
+
+def segmentations(patient, flair, model):
+    truth = patient.regions()["whole"]
+    return {
+        EXPERTS: truth,
+        "algorithms/SpectralTumorSeg": mask_of(bts.spectral(flair, inside=[ras_of(deepest(truth), flair)])),
+        "algorithms/BrainSparseSeg": read_labels(bts.segment(**patient.case.scans, model=model).labels).mask(
+            REGIONS["whole"]
+        ),
+        "algorithms/GrowFromSeeds": grow_from_seeds(flair, truth, stroke=True)[0],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("data", "folds", "output"):
+        parser.add_argument(name, type=Path)
+    arguments = parser.parse_args()
+    model_of = json.loads((arguments.folds / "folds.json").read_text())
+    against_experts = {}
+    for patient in halves(arguments.data)["reporting"][::3]:
+        folder, flair = arguments.output / "study" / patient.folder.name, patient.image("flair")
+        write_image(flair, folder / "flair.nii.gz")
+        masks = segmentations(patient, flair, arguments.folds / model_of[patient.folder.name])
+        for name, mask in masks.items():
+            write_image(Grid.of(flair).image(mask), folder / f"{name}.nii.gz")
+            against_experts.setdefault(Path(name).name, []).append(dice(masks[EXPERTS], mask))
+
+    study = bts.validate(arguments.output / "study", arguments.output / "results")
+    assert not study.failures, study.failures
+    rows = []
+    for source in study.sources:
+        own = [row for row in study.rows if row["source"] == source]
+        sensitivity, specificity, overlap = (
+            np.mean([row[key] for row in own]) for key in ("sensitivity", "specificity", "dice")
+        )
+        rows.append(
+            [
+                source,
+                f"{sensitivity:.3f}",
+                f"{specificity:.5f}",
+                f"{overlap:.3f}",
+                f"{np.mean(against_experts[source]):.3f}",
+            ]
+        )
+    print(f"Means over {len(study.patients)} patients; the report is {study.report}\n")
+    print_table(["Source", "Sensitivity", "Specificity", "Dice with the consensus", "Dice with the experts"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -75,6 +75,7 @@ def read_segments(path: PathLike) -> SegmentFile:
 def write_segments(layers: list[sitk.Image], segments: list[Segment], path: PathLike) -> None:
     """Atomic. The layers share one grid, which becomes the reference geometry."""
     image = sitk.Image(layers[0]) if len(layers) == 1 else sitk.Compose(layers)
+    image.MakeUnique()  # Until then, erasing a key would erase it from the caller's image.
     for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
     if len(layers) == 1:

@@ -20,6 +20,8 @@ LABELS, SEPARATE, REGIONS = "labels", "separate", "regions"
 MODES = ("auto", LABELS, SEPARATE, REGIONS)
 MISSING = "missing"
 MOST_STRUCTURES = 255
+# Patterns times structures. The estimate holds a few arrays of this many numbers.
+_MOST_BELIEFS = 100_000_000
 
 Unrated = Mapping[str, Collection[str | int]] | str
 """By source, the structures it did not rate; or "missing", for every structure that a source lacks."""
@@ -99,6 +101,11 @@ def take_ballot(
     placed = on_one_grid([source.placed for source in sources], finest([source.placed.grid for source in sources]))
     grid, box = placed[0].grid, placed[0].box
     patterns = find_patterns([item.codes.ravel() for item in placed], [len(table) for table in draws])
+    if len(patterns.counts) * used.sum() > _MOST_BELIEFS:
+        raise InputError(
+            f"The inputs vote on {used.sum()} structures in {len(patterns.counts):,} ways, which is too many. "
+            "Estimate fewer structures at a time."
+        )
     counts = counted = _with_the_rest(patterns.counts, float(np.prod(grid.size)))
     if region is not None:
         inside, total = within(region, grid, box)

@@ -7,7 +7,7 @@ from braintumorseg.errors import InputError
 from braintumorseg.images.labels import Convention
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.validation.ballot import MISSING, Unrated, take_ballot
-from braintumorseg.validation.consensus_result import Consensus
+from braintumorseg.validation.consensus_result import Consensus, check_threshold
 from braintumorseg.validation.fusion import Fusion, questions_of
 from braintumorseg.validation.matching import Overrides, match_structures
 from braintumorseg.validation.output_labels import output_classes
@@ -84,8 +84,7 @@ def check_choices(prior: Sequence[float] | None, prior_weight: float, threshold:
         raise InputError("The prior is two numbers, alpha and beta, each at least 1.")
     if not 0 < prior_weight < math.inf:
         raise InputError(f"The prior's weight must be above 0, not {prior_weight:g}.")
-    if not 0 < threshold < 1:
-        raise InputError(f"The threshold must lie between 0 and 1, not {threshold:g}.")
+    check_threshold(threshold)
 
 
 def _voting(names: list[str], voters: Collection[str] | None, leave_one_out: bool) -> list[int]:

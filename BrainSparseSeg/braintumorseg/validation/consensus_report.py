@@ -1,6 +1,7 @@
 """One STAPLE estimate as a self-contained page, and the pieces that a study's page shares with it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,7 +13,7 @@ from braintumorseg.images.labels import LabelMap
 from braintumorseg.reporting import charts, html
 from braintumorseg.reporting.html import Html, element
 from braintumorseg.reporting.pictures import overlay_png
-from braintumorseg.reporting.tables import Row, Rows, format_cell
+from braintumorseg.reporting.tables import Row, Rows, columns_of, format_cell
 from braintumorseg.validation.agreement import matrix_rows
 from braintumorseg.validation.boxes import NOWHERE, reframed
 from braintumorseg.validation.consensus_result import Consensus
@@ -37,8 +38,17 @@ def write_report(result: Consensus, path: PathLike, scan: sitk.Image | None = No
         cards = element("div", html.table(without(rows, "region")), chart, *matrices, class_="cards")
         parts.append(html.section(f"Region: {region}", cards))
     if comparison:
-        parts.append(html.section("Comparison with the reference", html.table(comparison)))
+        parts.append(html.section("Comparison with the reference", *_narrow_tables(comparison)))
     write_text(path, html.page("STAPLE consensus", *parts, method(result.settings)))
+
+
+def _narrow_tables(rows: Rows) -> Iterator[Html]:
+    """Overlap, then volume and distance, then lesions: one table of them all would run off the page."""
+    columns = columns_of(rows)
+    cuts = [columns.index(first) for first in ("dice", "reference_ml", "lesion_dice")]
+    for start, stop in pairwise([*cuts, None]):
+        table = html.table([{key: row[key] for key in columns[: cuts[0]] + columns[start:stop]} for row in rows])
+        yield element("figure", table)
 
 
 def without(rows: Rows, column: str) -> list[Row]:
@@ -103,4 +113,5 @@ def overlays(result: Consensus, scan: sitk.Image | None) -> Html:
         figure(labels, result.classes, looks, "The consensus."),
         figure(dispute, {1: "all agree", 2: "disputed"}, {1: NON_ENHANCING, 2: ENHANCING}, "Where the sources differ."),
         class_="cards",
+        style="margin-top:.6em",
     )

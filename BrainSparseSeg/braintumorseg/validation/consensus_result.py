@@ -25,6 +25,11 @@ from braintumorseg.validation.patterns import total
 from braintumorseg.validation.placement import full_image
 
 
+def check_threshold(threshold: float) -> None:
+    if not 0 < threshold < 1:
+        raise InputError(f"The threshold must lie between 0 and 1, not {threshold:g}.")
+
+
 @dataclass(frozen=True, repr=False)
 class Consensus:
     fusion: Fusion
@@ -41,8 +46,7 @@ class Consensus:
 
     def at(self, threshold: float) -> "Consensus":
         """The same estimate, cut at another probability."""
-        if not 0 < threshold < 1:
-            raise InputError(f"The threshold must lie between 0 and 1, not {threshold:g}.")
+        check_threshold(threshold)
         return replace(self, threshold=threshold)
 
     @property

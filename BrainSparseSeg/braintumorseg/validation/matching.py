@@ -72,7 +72,12 @@ def _automatic(sources: Sequence[Source]) -> Matching:
     named = [source for source in sources if source.named]
     parts = [part for source in sources for part in source.parts]
     meanings = [class_named(part.name) for part in parts if part.name]
-    of_tumour = bool(named) and all(meanings)
+    # "Left cyst" and "right cyst" are one class, but whoever drew them meant two structures.
+    finer = len(named) == len(sources) and all(
+        len({class_named(part.name) for part in source.parts}) < len({part.name for part in source.parts})
+        for source in named
+    )
+    of_tumour = bool(named) and all(meanings) and not finer
     if all(len(source.parts) <= 1 for source in sources) and not (of_tumour and len(set(meanings)) > 1):
         values = {part.value for part in parts}
         if named:

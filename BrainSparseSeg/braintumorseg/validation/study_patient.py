@@ -42,8 +42,8 @@ def examine(patient: Patient, *, folder: Path, experts_only: bool, options: dict
     """The consensus and its probability go into `folder`. Whatever goes wrong is this patient's problem alone."""
     try:
         return _examine(patient, folder, experts_only, options)
-    except (InputError, OSError, MemoryError) as error:
-        return Findings(patient.name, problem=str(error) or "There is not enough memory.")
+    except (InputError, OSError, RuntimeError, MemoryError) as error:
+        return Findings(patient.name, problem=" ".join(str(error).split()) or "There is not enough memory.")
 
 
 def _examine(patient: Patient, folder: Path, experts_only: bool, options: dict[str, Any]) -> Findings:

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 
 import braintumorseg as bts
 from braintumorseg.images.labels import CONVENTIONS, tag_classes
-from braintumorseg.images.segnrrd import Segment, SegmentFile, read_segments
+from braintumorseg.images.segnrrd import Segment, SegmentFile, read_segments, write_segments
 from braintumorseg.validation.consensus_files import write_consensus
 from Testing.raters import ball, image, shells, voxels
 
@@ -107,6 +107,8 @@ def test_segments_match_by_name_terminology_or_the_users_word():
     reference = segments(Liver=(big, "10200004"), left_kidney=small)
     both = {"Liver": 1, "left_kidney": 1, "all labels": 1}
     assert dice_by_region(reference, segments(**{"Left Kidney": small, "Leber": (big, "10200004")})) == both
+    cysts = segments(left_cyst=big, right_cyst=small)
+    assert list(dice_by_region(cysts, cysts)) == ["left_cyst", "right_cyst", "all labels"]
     other = segments(Niere=small, liver=big)
     assert dice_by_region(reference, other)["left_kidney"] == 0
     assert dice_by_region(reference, other, structures={"candidate": {"Niere": "left_kidney"}}) == both
@@ -132,6 +134,15 @@ def test_slicers_files(shared_data, tmp_path):
 
     (old,) = read_segments(shared_data / "slicer" / "EclipseProstate_Bladder_Union_PTV.seg.nrrd").layers
     assert old.GetOrigin() == pytest.approx((223 * 0.976562 - 250, 199 * 0.976562 - 250, -100))
+
+
+def test_writing_segments_leaves_the_image_alone(tmp_path):
+    layer = image(ball(5))
+    layer.SetMetaData("PatientName", "private")
+    write_segments([layer], [Segment("Läsion", 0, 1)], tmp_path / "a.seg.nrrd")
+    assert layer.GetMetaDataKeys() == ("PatientName",)
+    assert b"private" not in (tmp_path / "a.seg.nrrd").read_bytes()
+    assert read_segments(tmp_path / "a.seg.nrrd").segments[0].name == "Läsion"
 
 
 def test_damaged_segment_files_are_refused(shared_data, tmp_path):

@@ -7,6 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import braintumorseg as bts
 from braintumorseg.images.labels import read_labels
+from braintumorseg.validation.consensus_report import write_report
 from braintumorseg.validation.patterns import find_patterns
 from Testing.raters import ball, image, noisy_masks, shells, voxels
 
@@ -145,6 +146,38 @@ def test_a_voxel_only_gets_a_label_that_somebody_gave_it(seed, raters, mode, thr
     for outcome in (voxels(result.consensus), voxels(result.majority)):
         # Estimated separately, every label may lose a voxel that all gave to one label or another.
         assert ((maps == outcome).any(axis=0) | ((outcome == 0) & (mode == "separate"))).all()
+
+
+@settings(quick, max_examples=50)
+@given(
+    st.lists(
+        st.sampled_from([(0,), (1,), (0, 1), (0, 255), (0, 2), (0, 1, 2), (0, 1, 2, 4), (0, 4)]), min_size=3, max_size=4
+    ),
+    st.sampled_from([(1, 1, 1), (1, 4, 5), (3, 4, 5)]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "mode": st.sampled_from(["labels", "separate", "regions"]),
+            "labels": st.just("brats2013"),
+            "disputed_only": st.just(True),
+            "leave_one_out": st.just(True),
+            "unrated": st.just("missing"),
+            "prior": st.just((5, 1.5)),
+        },
+    ),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_mix_of_choices_gives_a_sound_result_or_a_refusal(tmp_path_factory, values, shape, choices):
+    random = np.random.default_rng(0)
+    try:
+        result = bts.staple([image(random.choice(np.array(own, np.uint8), shape)) for own in values], **choices)
+    except bts.InputError:
+        return
+    assert 0 <= voxels(result.probability).min() <= voxels(result.probability).max() <= 1
+    assert all(-1e-9 <= (row[rate] or 0) <= 1 + 1e-9 for row in result.rows for rate in ("sensitivity", "specificity"))
+    assert set(np.unique(voxels(result.consensus))) <= {0, *result.classes}
+    assert len(result.segments().segments) == len(result.structures)
+    write_report(result, tmp_path_factory.getbasetemp() / "any.html")
 
 
 def test_regions_are_nested_and_each_is_binary_staple():

@@ -1,5 +1,8 @@
 import csv
 import json
+import re
+import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -47,6 +50,14 @@ def test_the_table_holds_simpleitks_figures_and_their_averages(study):
     page = result.report.read_text()
     assert (page.count("data:image/png"), page.count("<svg")) == (6, 4)
     assert bts.validate(study, study.parent / "again", jobs=2).rows == result.rows
+
+
+def test_a_cluster_gives_the_same_rows(study, tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        result = bts.validate(study, tmp_path / "far", scheduler=cluster.scheduler_address)
+    assert result.rows == bts.validate(study, tmp_path / "near", jobs=1).rows
 
 
 def test_with_experts_only_an_algorithm_does_not_shape_its_truth(study, tmp_path):
@@ -139,6 +150,20 @@ def test_staple_and_compare_commands(study, tmp_path, capsys):
     assert all((tmp_path / name).stat().st_size for name in extras.values())
     assert main(["compare", str(tmp_path / "c.seg.nrrd"), files[0], "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["rows"][0]["dice"] == expected.rows[0]["dice"]
+
+
+def test_the_manuals_worked_example(tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[3] / "docs" / "staple-validation.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    making, calling = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    exec(making, {})
+    commands = re.findall(r"^braintumorseg (.*)", manual, re.MULTILINE)
+    assert len(commands) == 3
+    for command in commands:
+        words = [str(match) for word in shlex.split(command) for match in sorted(Path().glob(word)) or [word]]
+        assert main([*words, "--jobs", "1"] if words[0] == "validate" else words) == 0
+    assert re.findall(r"```text\n(.*?)```", manual, re.DOTALL)[0] in capsys.readouterr().out
+    exec(calling, {})
 
 
 def test_a_refused_command_prints_one_line_and_writes_nothing(study, tmp_path, capsys):

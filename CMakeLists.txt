@@ -9,7 +9,7 @@ set(EXTENSION_HOMEPAGE "${REPOSITORY_URL}")
 set(EXTENSION_CONTRIBUTORS "The BrainTumorSeg contributors")
 set(EXTENSION_DESCRIPTION "Segments, measures and validates brain tumours in MRI, offline and without a GPU. For research only.")
 set(EXTENSION_ICONURL "${REPOSITORY_URL}/raw/main/BrainSparseSeg/Resources/Icons/BrainSparseSeg.png")
-set(EXTENSION_SCREENSHOTURLS "${REPOSITORY_URL}/raw/main/docs/pictures/brain-sparse-seg.png")
+set(EXTENSION_SCREENSHOTURLS "${REPOSITORY_URL}/raw/main/docs/images/brain-sparse-seg.png")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

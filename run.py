@@ -61,6 +61,8 @@ def test(arguments: list[str]) -> int:
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("BrainTumorSeg needs Python 3.11 or newer.")
+    # Libraries are compiled as they are first imported, which is far quicker than compiling all of them at install.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     try:
         if arguments[:1] == ["test"]:
             return test(arguments[1:])

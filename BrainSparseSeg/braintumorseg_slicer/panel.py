@@ -67,7 +67,9 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.ui = self.load_form(self.moduleName, self.layout)
         self.status = StatusStrip(self.cancel)
         self.ui.statusLayout.addWidget(self.status.widget)
+        self._showing = True  # Filling a list while building is no choice of the user's.
         self.build()
+        self._showing = False
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._scene_closing)
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving, priority=_EARLY)

@@ -42,6 +42,11 @@ def segment_class(node: Node, segment_id: str) -> str | None:
     return decode(text) if text else None
 
 
+def class_segments(node: Node) -> dict[str, str]:
+    """By class, the ID of the first segment that we made for it."""
+    return {name: each for each in reversed(segment_ids(node)) if (name := segment_class(node, each))}
+
+
 def _tag(node: Node, segment_id: str, name: str) -> str:
     value = vtk.reference("")
     node.GetSegmentation().GetSegment(segment_id).GetTag(name, value)
@@ -71,10 +76,27 @@ def segment_image(node: Node, segment_id: str) -> sitk.Image | None:
 
 def segment_mask(node: Node, segment_id: str, grid: Grid) -> NDArray[np.bool_]:
     """One segment on a grid, indexed k, j, i."""
-    image = segment_image(node, segment_id)
-    if image is None:
-        return np.zeros(grid.shape, bool)
-    return sitk.GetArrayFromImage(resample(image, grid, labels=True)).view(bool)
+    return numbered_segments([(node, segment_id)], grid).view(bool)
+
+
+def numbered_segments(
+    parts: Sequence[tuple[Node, str]], grid: Grid, values: Sequence[int] | None = None
+) -> NDArray[np.uint8]:
+    """Segments, each given by node and ID, drawn in order on a grid with `values`, by default 1, 2, 3..."""
+    numbered = np.zeros(grid.shape, np.uint8)
+    for (node, segment_id), value in zip(parts, values or range(1, len(parts) + 1), strict=True):
+        if (image := segment_image(node, segment_id)) is not None:
+            own = Grid.of(image)
+            reach = grid.lps_to_index(own.index_to_lps(own.corners))[:, ::-1]
+            box = tuple(
+                slice(max(int(low), 0), max(int(high) + 2, 0))
+                for low, high in zip(reach.min(0), reach.max(0), strict=True)
+            )
+            if numbered[box].size:
+                numbered[box][sitk.GetArrayFromImage(resample(image, grid.cropped(box), labels=True)).view(bool)] = (
+                    value
+                )
+    return numbered
 
 
 def segmentation_grid(node: Node) -> Grid | None:
@@ -93,7 +115,14 @@ def create_segmentation(name: str, like: Node | None = None) -> Node:
     space.follow(node, like)
     if like and like.IsA("vtkMRMLScalarVolumeNode"):
         node.SetReferenceImageGeometryParameterFromVolumeNode(like)
+    elif like and (volume := drawn_on(like)):
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
     return node
+
+
+def drawn_on(node: Node) -> Node | None:
+    """The volume that a segmentation was drawn on."""
+    return node.GetNodeReference(slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole())
 
 
 def add_segment(node: Node, name: str, colour: Sequence[float] | None = None, terminology: str | None = None) -> str:
@@ -106,7 +135,21 @@ def add_segment(node: Node, name: str, colour: Sequence[float] | None = None, te
     segment.SetTag(_CLASS_TAG, encode(name))
     segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
     segmentation.AddSegment(segment)
+    place_empty_segments(node)
     return segmentation.GetSegmentIdBySegment(segment)
+
+
+def place_empty_segments(node: Node) -> None:
+    """Slicer saves all segments on the finest grid among them, and takes an empty one's to be 1 mm unless it is set."""
+    segmentation = node.GetSegmentation()
+    if grid := reference_grid(segmentation.GetConversionParameter(_GEOMETRY)):
+        to_ras = np.eye(4)
+        to_ras[:3, 3] = grid.index_to_ras((0, 0, 0))
+        to_ras[:3, :3] = (grid.index_to_ras(np.eye(3)) - to_ras[:3, 3]).T
+        for segment_id in segment_ids(node):
+            layer = segmentation.GetSegmentRepresentation(segment_id, LABELMAP)
+            if layer is not None and layer.IsEmpty():
+                layer.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(to_ras))
 
 
 def write_segments(node: Node, labels: sitk.Image, ids: Mapping[int, str]) -> None:
@@ -130,6 +173,14 @@ def write_segments(node: Node, labels: sitk.Image, ids: Mapping[int, str]) -> No
             node.CreateClosedSurfaceRepresentation()
 
 
+def show_surfaces(node: Node) -> None:
+    # Surface nets with their own smoothing are several times faster than the default, flying edges.
+    node.GetSegmentation().SetConversionParameter("Conversion method", "1")
+    node.GetSegmentation().SetConversionParameter("SurfaceNets smoothing", "1")
+    node.CreateClosedSurfaceRepresentation()
+    node.GetDisplayNode().SetOpacity3D(0.6)
+
+
 def set_grid(node: Node, image: sitk.Image) -> None:
     """Make an image's grid the one that Segment Editor draws on and that exports fill."""
     geometry = _placed(node, image)
@@ -148,7 +199,7 @@ def _shares_layer_with_others(segmentation: Any, segment_id: str, ours: Mapping[
 
 def write_classes(node: Node, labels: sitk.Image, classes: Mapping[int, str]) -> dict[int, str]:
     """One segment a class, reusing those made for it before. Returns their IDs by label value."""
-    existing = {segment_class(node, segment_id): segment_id for segment_id in reversed(segment_ids(node))}
+    existing = class_segments(node)
     ids = {value: existing.get(name) or add_segment(node, name) for value, name in classes.items()}
     write_segments(node, labels, ids)
     return ids

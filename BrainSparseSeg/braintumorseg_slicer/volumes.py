@@ -1,5 +1,7 @@
 """Volume nodes to and from SimpleITK images. Images are in world space, so parent transforms are honoured."""
 
+from pathlib import Path
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
@@ -59,10 +61,32 @@ def name_of(node: object) -> str:
 
 
 def stamp_of(node: Node) -> tuple[object, ...]:
-    """Changes when a volume's voxels or its place in the world do."""
-    data, parent = node.GetImageData(), node.GetParentTransformNode()
-    moves = []
+    """Changes when the voxels of a volume or a segmentation do, or its place in the world."""
+    if node.IsA("vtkMRMLSegmentationNode"):
+        segmentation = node.GetSegmentation()
+        kind = segmentation.GetSourceRepresentationName()
+        sources = {each: segmentation.GetSegmentRepresentation(each, kind) for each in segmentation.GetSegmentIDs()}
+        stamp = [(each, source and source.GetMTime()) for each, source in sources.items()]
+    else:
+        stamp = [
+            (
+                space.matrix_from(node.GetIJKToRASMatrix).tobytes(),
+                node.GetImageData() and node.GetImageData().GetMTime(),
+            )
+        ]
+    parent = node.GetParentTransformNode()
     while parent:
-        moves.append((parent.GetID(), parent.GetTransformToParent().GetMTime()))
+        stamp.append((parent.GetID(), parent.GetTransformToParent().GetMTime()))
         parent = parent.GetParentTransformNode()
-    return node.GetID(), data and data.GetMTime(), space.matrix_from(node.GetIJKToRASMatrix).tobytes(), *moves
+    return node.GetID(), *stamp
+
+
+def file_of(node: Node) -> Path | None:
+    """The file that a node was read from or saved to, if it is still there."""
+    storage = node.GetStorageNode()
+    name = storage.GetFullNameFromFileName() if storage and storage.GetFileName() else None
+    return Path(name) if name and Path(name).is_file() else None
+
+
+def is_in_scene(node: Node) -> bool:
+    return bool(slicer.mrmlScene.IsNodePresent(node))

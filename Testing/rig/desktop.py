@@ -105,8 +105,9 @@ class Desktop:
         """Select a module for the first time; returns its Python widget."""
         host = slicer.qSlicerScriptedLoadableModuleWidget()
         host.setMRMLScene(slicer.mrmlScene)
-        panel = self._panels[name] = getattr(self.load(name), f"{name}Widget")(host)
+        panel = getattr(self.load(name), f"{name}Widget")(host)
         panel.setup()
+        self._panels[name] = panel
         self._select_module(name)
         return panel
 

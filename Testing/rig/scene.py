@@ -16,6 +16,7 @@ _LOGIC_CLASSES = {
     "Plots": "vtkSlicerPlotsLogic",
     "Transforms": "vtkSlicerTransformLogic",
     "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Sequences": "vtkSlicerSequencesLogic",
     "Cameras": "vtkSlicerCamerasModuleLogic",
 }
 

@@ -145,6 +145,16 @@ def test_segments_agree_with_slicers_own_export_and_survive_saving(desktop, tmp_
     assert tuple(segments.segmentation_grid(node).size) == labels.GetSize()
 
 
+def test_empty_segments_do_not_change_the_grid_that_others_are_saved_on(desktop, tmp_path):
+    scan = nested_boxes()
+    scan.SetSpacing((2, 2, 3))
+    node, mask = segments.create_segmentation("strokes", create_volume(scan, "scan")), sitk.GetArrayFromImage(scan) == 4
+    _, painted = segments.add_segment(node, "unused"), segments.add_segment(node, "painted")
+    slicer.util.updateSegmentBinaryLabelmapFromArray(mask.view(np.uint8), node, painted)
+    desktop.save_and_reopen(tmp_path)
+    assert np.array_equal(segments.segment_mask(slicer.util.getNode("strokes"), painted, Grid.of(scan)), mask)
+
+
 def test_rewriting_segments_updates_their_surfaces_and_spares_the_others():
     labels = nested_boxes()
     grid, node = Grid.of(labels), segments.create_segmentation("result")

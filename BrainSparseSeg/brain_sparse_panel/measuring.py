@@ -1,0 +1,116 @@
+"""Measure, report and export, for any segmentation or label map in the scene."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import slicer
+
+from brain_sparse_panel import jobs
+from brain_sparse_panel.correcting import is_edited
+from brain_sparse_panel.models import absolute
+from brain_sparse_panel.record import find_record, remaining_scans
+from brain_sparse_panel.scans import images_of, reference_of
+from brain_sparse_panel.segmenting import require_in_scene
+from brain_sparse_panel.tumour_nodes import segmented_from
+from braintumorseg.files import PathLike
+from braintumorseg.images.grids import Grid
+from braintumorseg.images.labels import Convention
+from braintumorseg.overwriting import refuse_overwriting
+from braintumorseg_slicer.background.worker import Task, in_worker
+from braintumorseg_slicer.segments import drawn_on
+from braintumorseg_slicer.settings import Node
+from braintumorseg_slicer.tables import create_table, update_table
+from braintumorseg_slicer.volumes import add_node, file_of, image_from_volume
+
+if TYPE_CHECKING:
+    from braintumorseg.reporting.measurements import Line, Measurements
+
+_MEASURES, _KIND = "BrainSparseSeg.measures", "BrainSparseSeg.measurement"
+_LINE = "line"
+
+
+def measure(
+    node: Node,
+    earlier: Node | None = None,
+    convention: Convention | None = None,
+    csv: PathLike | None = None,
+    report: PathLike | None = None,
+) -> Task["Measurements"]:
+    csv_path, report_path = (_output(path) if path else None for path in (csv, report))
+    source, scans = segmented_from(node, convention), _scans_under(node)
+    options: dict[str, Any] = {"earlier": segmented_from(earlier, convention) if earlier else None}
+    options["brain"] = image_from_volume(reference_of(scans)) if scans else None
+    if report_path:
+        options |= {"scans": images_of(scans), "title": node.GetName(), **_provenance(node)}
+    measurements = yield from in_worker(jobs.measure, source, csv_path, report_path, options)
+    require_in_scene(node)
+    _show_tables(node, measurements)
+    _draw_lines(node, measurements.lines)
+    return measurements
+
+
+def export(node: Node, output: PathLike, to: Convention | None, convention: Convention | None) -> Task[dict[int, str]]:
+    path, source = _output(output), segmented_from(node, convention)
+    if scan := drawn_on(node):
+        source = replace(source, full_grid=Grid.of(image_from_volume(scan)))
+    return (yield from in_worker(jobs.export, source, path, to=to))
+
+
+def outputs_of(node: Node, kind: str) -> list[Node]:
+    """The nodes that show a segmentation's measurements: "regions", "lesions", "diameters" or "line"."""
+    outputs = slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode" if kind == _LINE else "vtkMRMLTableNode")
+    return [each for each in outputs if each.GetAttribute(_KIND) == kind and each.GetNodeReference(_MEASURES) is node]
+
+
+def _output(path: PathLike) -> str:
+    loaded = (
+        *slicer.util.getNodesByClass("vtkMRMLVolumeNode"),
+        *slicer.util.getNodesByClass("vtkMRMLSegmentationNode"),
+    )
+    refuse_overwriting(absolute(path), map(file_of, loaded))
+    return absolute(path)
+
+
+def _scans_under(node: Node) -> dict[str, Node]:
+    scan = drawn_on(node) if isinstance(node, slicer.vtkMRMLNode) else None
+    return remaining_scans(node) or ({"Scan": scan} if scan and scan.GetImageData() else {})
+
+
+def _provenance(node: Node) -> dict[str, Any]:
+    record = find_record(node)
+    if record is None:
+        return {}
+    return {
+        "settings": record.steps[-1].settings | {"edited by the user": is_edited(node)},
+        "notes": record.steps[-1].notes,
+    }
+
+
+def _mark(output: Node, node: Node, kind: str) -> None:
+    output.SetAttribute(_KIND, kind)
+    output.SetNodeReferenceID(_MEASURES, node.GetID())
+
+
+def _show_tables(node: Node, measurements: "Measurements") -> None:
+    for kind, rows in measurements.tables.items():
+        if tables := outputs_of(node, kind):
+            update_table(tables[0], rows)
+        else:
+            _mark(create_table(rows, f"{node.GetName()} {kind}"), node, kind)
+
+
+def _draw_lines(node: Node, lines: list["Line"]) -> None:
+    for old in outputs_of(node, _LINE):
+        if old.GetLocked():  # One that the user unlocked is theirs now.
+            slicer.mrmlScene.RemoveNode(old)
+    for index, line in enumerate(lines):
+        markup = add_node("vtkMRMLMarkupsLineNode", line.name)
+        markup.CreateDefaultDisplayNodes()
+        markup.AddControlPoint(*line.start)
+        markup.AddControlPoint(*line.end)
+        markup.SetLocked(True)
+        markup.GetDisplayNode().SetSelectedColor(0.2, 0.9, 1.0)
+        markup.GetDisplayNode().SetGlyphScale(1.5)
+        # A lesion's two lines cross where their captions would stand.
+        markup.GetDisplayNode().SetPropertiesLabelVisibility(index % 2 == 0)
+        _mark(markup, node, _LINE)

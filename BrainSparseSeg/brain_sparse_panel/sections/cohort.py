@@ -1,0 +1,41 @@
+"""Cohort: a folder of patients, segmented into another folder."""
+
+from typing import Any
+
+from brain_sparse_panel.sections import Section, open_in_browser
+from braintumorseg_slicer.panel import ModulePanel
+
+
+class CohortSection(Section):
+    def __init__(self, panel: ModulePanel) -> None:
+        super().__init__(panel, "Cohort")
+        panel.bind(self.ui.cohortFolder, "cohortFolder")
+        panel.bind(self.ui.cohortOutput, "cohortOutput")
+        self.bind_conventions(self.ui.cohortConvention, "cohortConvention")
+        self.bind_conventions(self.ui.cohortTruthConvention, "cohortTruthConvention")
+        self.ui.cohortButton.connect("clicked()", self._run)
+
+    def refresh(self) -> None:
+        settings = self.settings
+        self.ui.cohortButton.enabled = (
+            bool(settings["cohortFolder"] and settings["cohortOutput"]) and not self.panel.busy
+        )
+        self.ui.cohortTable.setMRMLTableNode(settings.node("cohortTable"))
+        self.ui.cohortTable.visible = settings.node("cohortTable") is not None
+
+    def _run(self) -> None:
+        settings = self.settings
+        options = {
+            "model": settings["model"] or None,
+            "smoothness": settings["smoothness"],
+            "labels": self.convention("cohortConvention"),
+            "truth_labels": self.convention("cohortTruthConvention"),
+        }
+        task = self.logic.batch_task(settings["cohortFolder"], settings["cohortOutput"], options)
+        self.panel.start(task, _finished, self.ui.cohortStatus)
+
+
+def _finished(cohort: Any) -> str:
+    open_in_browser(cohort.contact_sheet)
+    skipped = [f"Skipped {patient}: {why}" for patient, why in cohort.failures.items()]
+    return "\n".join([f"Wrote {cohort.table} and {cohort.contact_sheet}.", *skipped])

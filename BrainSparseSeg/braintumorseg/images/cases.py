@@ -11,6 +11,7 @@ from braintumorseg.errors import InputError
 from braintumorseg.files import PathLike
 from braintumorseg.images import dicom
 from braintumorseg.images.dataset_json import declared_channels
+from braintumorseg.images.limits import FEWEST_SLICES
 from braintumorseg.images.naming import IMAGE_SUFFIXES, is_labels_name, says_unenhanced, stem_of, title_of
 from braintumorseg.images.naming import SEQUENCES as SEQUENCES
 from braintumorseg.images.naming import sequence_of as sequence_of
@@ -20,7 +21,6 @@ _LABELS = "the labels"
 _NUMBERED = re.compile(r"(.+)_(\d{4})")
 # Folders that sort one patient's files, and so do not name a patient.
 _SORTING_FOLDER = re.compile(r"anat|dicom|nifti|nii|images(tr|ts)?|scans|raw", re.IGNORECASE)
-_FEWEST_SLICES = 8
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _is_part(patient: _Patient, folder: Path) -> bool:
     if len(patient.candidates) != 1 or patient.folder != folder:
         return False
     is_series = patient.candidates[0].description.startswith("series")
-    return is_series or bool(sequence_of(folder.name)) or is_labels_name(folder.name)
+    return is_series or _role(folder.name) is not None
 
 
 def _patient_name(folder: Path) -> str:
@@ -146,60 +146,48 @@ def _patient_name(folder: Path) -> str:
 
 
 def _in_files(folder: Path, files: list[Path]) -> list[_Patient]:
+    """Patients whose files are named by sequence, else those in 4-D files or numbered as nnU-Net does."""
+    roles = {path: _role(path.name) or (_role(folder.name) if len(files) == 1 else None) for path in files}
+    named = {path: _Candidate(role, path, str(path)) for path, role in roles.items() if role}
+    if any(candidate.role != _LABELS for candidate in named.values()):
+        return _by_prefix(folder, named)
     patients: dict[str, _Patient] = {}
-    named: list[tuple[Path, str]] = []
-    for path in files:
-        stem = stem_of(path.name)
-        role = _LABELS if is_labels_name(path.name) else sequence_of(path.name)
-        if role is None and len(files) == 1 and _last_word(folder.name):
-            role = _LABELS if is_labels_name(folder.name) else sequence_of(folder.name)
-        if role:
-            named.append((path, role))
-            continue
-        numbered = _NUMBERED.fullmatch(stem)
-        name = (
-            numbered[1]
-            if numbered and path.with_name(path.name.replace(stem, f"{numbered[1]}_0000")).exists()
-            else stem
-        )
+    for path in (path for path in files if path not in named):
+        name, number = _name_and_number(path)
         try:
-            found = _channels(path, None if name == stem else int(stem[-4:]))
+            if found := _channels(path, number):
+                patients.setdefault(name, _Patient(name, folder, _labels_beside(path, name))).candidates += found
         except InputError as error:
             patients[name] = _Patient(name, folder, problem=str(error))
-            continue
-        if found:
-            patients.setdefault(name, _Patient(name, folder, _labels_beside(path, name))).candidates += found
-    if any(role != _LABELS for _, role in named):
-        # Stray files do not spoil a patient whose scans are named.
-        return _by_prefix(folder, named) + [
-            patient for patient in patients.values() if folder.name.startswith("images")
-        ]
-    if len(patients) == 1 and not folder.name.startswith("images"):
-        next(iter(patients.values())).candidates += [_Candidate(role, path, str(path)) for path, role in named]
-    return list(patients.values()) or (
-        _by_prefix(folder, named) if is_labels_name(folder.name) and len(files) == 1 else []
-    )
+    if len(patients) == 1:
+        next(iter(patients.values())).candidates += named.values()
+    # BraTS 2015 gives the labels a folder of their own, named as the file is.
+    if not patients and len(named) == 1 and is_labels_name(folder.name):
+        return _by_prefix(folder, named)
+    return list(patients.values())
 
 
-def _last_word(name: str) -> bool:
-    return bool(sequence_of(name)) or is_labels_name(name)
+def _role(name: str) -> str | None:
+    return _LABELS if is_labels_name(name) else sequence_of(name)
 
 
-def _by_prefix(folder: Path, named: list[tuple[Path, str]]) -> list[_Patient]:
+def _name_and_number(path: Path) -> tuple[str, int | None]:
+    stem = stem_of(path.name)
+    numbered = _NUMBERED.fullmatch(stem)
+    if numbered and path.with_name(path.name.replace(stem, f"{numbered[1]}_0000")).exists():
+        return numbered[1], int(numbered[2])
+    return stem, None
+
+
+def _by_prefix(folder: Path, named: dict[Path, _Candidate]) -> list[_Patient]:
     """One patient, unless the folder holds several that differ in what comes before the names' last word."""
     groups: dict[str, list[_Candidate]] = defaultdict(list)
-    for path, role in named:
-        groups[re.sub(r"[-_ .]*[^-_ .]+$", "", stem_of(path.name))].append(_Candidate(role, path, str(path)))
-    roles = [{candidate.role for candidate in group} for group in groups.values()]
-    if (
-        len(groups) > 1
-        and all(groups)
-        and min(map(len, roles)) > 0
-        and sum(len(each) > 1 for each in roles) > 1
-        and (sum(map(len, roles)) > len(set().union(*roles)))
-    ):
+    for path, candidate in named.items():
+        groups[re.sub(r"[-_ .]*[^-_ .]+$", "", stem_of(path.name))].append(candidate)
+    repeats = len({candidate.role for candidate in named.values()}) < len(named)
+    if repeats and all(groups) and sum(len({one.role for one in group}) > 1 for group in groups.values()) > 1:
         return [_Patient(name, folder, group) for name, group in groups.items()]
-    return [_Patient(_patient_name(folder), folder, [one for group in groups.values() for one in group])]
+    return [_Patient(_patient_name(folder), folder, list(named.values()))]
 
 
 def _channels(path: Path, number: int | None) -> list[_Candidate]:
@@ -237,7 +225,7 @@ def _in_series(folder: Path, found: list[dicom.Series]) -> list[_Patient]:
             and not says_unenhanced(series.description)
         ):
             role = "t1c"
-        if role and series.tags["modality"] in ("MR", "OT", "") and series.depth >= _FEWEST_SLICES:
+        if role and series.tags["modality"] in ("MR", "OT", "") and series.depth >= FEWEST_SLICES:
             patient = patients.setdefault(series.tags["patient"], _Patient(_patient_name(folder), folder))
             patient.candidates.append(_Candidate(role, series.path, str(series)))
     return list(patients.values())

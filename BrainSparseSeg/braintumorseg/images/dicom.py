@@ -10,14 +10,15 @@ import SimpleITK as sitk
 from braintumorseg.errors import InputError
 from braintumorseg.images.limits import refuse_oversized
 
+MODALITY_KEY = "0008|0060"
+
 _TAGS = {
     "series": "0020|000e",
     "instance": "0008|0018",
     "description": "0008|103e",
     "protocol": "0018|1030",
     "number": "0020|0011",
-    "modality": "0008|0060",
-    "type": "0008|0008",
+    "modality": MODALITY_KEY,
     "agent": "0018|0010",
     "patient": "0010|0020",
 }
@@ -98,7 +99,9 @@ def read_series(path: Path) -> sitk.Image:
     # Each slice may have its own rescaling, which the first slice's pixel type need not hold.
     reader.SetOutputPixelType(sitk.sitkFloat32)
     reader.SetSpacingWarningRelThreshold(_UNEVENNESS)
-    return reader.Execute()
+    image = reader.Execute()
+    image.SetMetaData(MODALITY_KEY, series.tags["modality"])
+    return image
 
 
 def _series_at(path: Path) -> Series:

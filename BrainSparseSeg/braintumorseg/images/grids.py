@@ -67,6 +67,17 @@ class Grid:
             origin=tuple(self.index_to_lps([along.start for along in ranges]).tolist()),
         )
 
+    def holds(self, indices: Points) -> NDArray[np.bool_]:
+        """Whether continuous indices fall within a voxel."""
+        x, y, z = (abs(indices[..., axis] - (length - 1) / 2) <= length / 2 for axis, length in enumerate(self.size))
+        return x & y & z
+
+    def moved(self, rigid: sitk.Transform) -> "Grid":
+        """The grid as a rigid transform carries it."""
+        origin = np.array(rigid.TransformPoint(self.origin))
+        axes = [rigid.TransformVector(axis, self.origin) for axis in np.reshape(self.direction, (3, 3)).T.tolist()]
+        return replace(self, origin=tuple(origin.tolist()), direction=tuple(np.transpose(axes).ravel().tolist()))
+
     def index_to_lps(self, indices: ArrayLike) -> Points:
         return np.asarray(indices, float) @ self.matrix.T + self.origin
 

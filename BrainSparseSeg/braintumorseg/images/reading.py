@@ -100,8 +100,11 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
     tag = image.GetMetaData(CLASSES_KEY) if image.HasMetaDataKey(CLASSES_KEY) else ""
     bare = sitk.Image(image)
-    for key in set(bare.GetMetaDataKeys()) - {CLASSES_KEY}:
+    bare.MakeUnique()  # Until then it shares its metadata with the caller's image.
+    for key in bare.GetMetaDataKeys():
         bare.EraseMetaData(key)
+    if tag:
+        bare.SetMetaData(CLASSES_KEY, tag)
     is_nifti, fits = name.endswith(nifti.SUFFIXES), len(tag) <= nifti.DESCRIPTION_LENGTH
     if is_nifti and tag and fits:
         bare.SetMetaData("ITK_FileNotes", tag)

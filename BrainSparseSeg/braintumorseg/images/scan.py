@@ -1,0 +1,219 @@
+"""One scan, checked and brought to a standard form without interpolation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from braintumorseg.errors import InputError
+from braintumorseg.images.dicom import MODALITY_KEY
+from braintumorseg.images.grids import Grid, bounding_box, copy_onto, resample, same_grid
+from braintumorseg.images.limits import refuse_implausible_extent
+from braintumorseg.images.masks import Floats, Mask, closed, filled
+from braintumorseg.images.naming import title_of
+
+COARSE_MM = 2.0
+
+_SAMPLE_MM = 4.0
+_FEWEST_LEVELS = 8
+# The largest brains reach 2 litres with the fluid around them.
+_LARGEST_BRAIN_ML = 2500
+# As a share of the median, bone is darker than this; stripped brains stay above 0.8.
+_BONE = 0.55
+_MOST_NAN_SHARE, _MOST_HOLE_SHARE = 0.05, 0.2
+
+
+@dataclass(frozen=True)
+class Scan:
+    name: str
+    voxels: Floats
+    """Axes as near to LPS as they go, cropped to what is not background, and shifted so that background is zero."""
+    grid: Grid
+    field_of_view: Grid
+    stripped: bool
+    notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name)
+
+    def moved(self, rigid: sitk.Transform) -> "Scan":
+        return replace(self, grid=self.grid.moved(rigid), field_of_view=self.field_of_view.moved(rigid))
+
+    def on(self, grid: Grid) -> Floats:
+        """Interpolated only if the voxel centres differ. It may be `voxels` itself."""
+        copy = self.voxels if same_grid(self.grid, grid) else copy_onto(self.voxels, self.grid, grid)
+        if copy is not None:
+            return copy
+        return sitk.GetArrayFromImage(resample(averaged(self.grid.image(self.voxels), 1), grid))
+
+    def coverage(self, grid: Grid) -> Mask:
+        """Where the field of view reaches."""
+        view = self.field_of_view
+        extent, middle = np.multiply(view.size, view.spacing), view.index_to_lps((np.array(view.size) - 1) / 2)
+        block = Grid((1, 1, 1), tuple(extent.tolist()), tuple(middle.tolist()), view.direction)
+        return sitk.GetArrayFromImage(resample(block.image(np.ones((1, 1, 1), bool)), grid, labels=True)).view(bool)
+
+    @cached_property
+    def coarse(self) -> sitk.Image:
+        """In voxels of about 2 mm or more, and without extreme values."""
+        image = averaged(self.grid.image(self.voxels), COARSE_MM)
+        sample = sitk.GetArrayViewFromImage(image)[::2, ::2, ::2]
+        low, high = np.percentile(sample[sample != 0], [0.5, 99.5])
+        image = sitk.Clamp(image, sitk.sitkFloat32, min(float(low), 0), max(float(high), 0))
+        # Registration ignores what falls outside an image, so a stripped brain needs background around it.
+        margin = [round(12 / step) * self.stripped for step in image.GetSpacing()]
+        return sitk.ConstantPad(image, margin, margin)
+
+
+def averaged(image: sitk.Image, millimetres: float) -> sitk.Image:
+    """Blocks of voxels are averaged into one of at most about this size."""
+    steps = zip(image.GetSpacing(), image.GetSize(), strict=True)
+    factors = [min(max(int(1.1 * millimetres / step), 1), length) for step, length in steps]
+    return sitk.BinShrink(image, factors) if max(factors) > 1 else image
+
+
+def upright(grid: Grid) -> Grid:
+    """The same voxel centres, with the axes flipped and permuted to lie nearest to left, posterior and superior."""
+    axes = np.reshape(grid.direction, (3, 3))
+    order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[range(3), order]).sum()))
+    signs = np.where(axes[range(3), order] < 0, -1, 1)
+    start = np.zeros(3)
+    start[order] = (signs < 0) * (np.array(grid.size)[order] - 1)
+    return Grid(
+        tuple(grid.size[axis] for axis in order),
+        tuple(grid.spacing[axis] for axis in order),
+        tuple(grid.index_to_lps(start).tolist()),
+        tuple((axes[:, order] * signs + 0.0).ravel().tolist()),
+    )
+
+
+def standardise(name: str, image: sitk.Image) -> Scan:
+    title, whole, raw = title_of(name), Grid.of(image), sitk.GetArrayViewFromImage(image)
+    refuse_implausible_extent(whole.size, whole.spacing, f"The {title} scan")
+    sample = raw[_sampling(whole)]
+    backgrounds = _backgrounds(raw, sample)
+    if _is_ct(sample) or (image.HasMetaDataKey(MODALITY_KEY) and image.GetMetaData(MODALITY_KEY).strip() == "CT"):
+        raise InputError(f"The scan given as {title} is a CT. Only MRI can be segmented.")
+    tissue = _differs(raw, backgrounds)
+    if not tissue.any():
+        raise InputError(f"The {title} scan is empty: every voxel is the same or NaN.")
+    box = bounding_box(tissue, np.ceil(4 / np.array(whole.spacing[::-1])))
+    grid = upright(whole.cropped(box))
+    voxels, tissue = (_upright_copy(array, whole, grid) for array in (raw, tissue))
+    voxels = voxels.astype(np.float32, copy=False)
+    if backgrounds and backgrounds[0] != 0:
+        voxels -= np.float32(backgrounds[0])
+    lost = ~np.isfinite(voxels)
+    if len(backgrounds) > 1 or lost.any():
+        voxels[~tissue | lost] = 0
+    sampling = _sampling(grid)
+    if len(np.unique(voxels[sampling])) < _FEWEST_LEVELS:
+        raise InputError(f"The {title} scan is constant or has only a few values. Is it a mask or a label image?")
+    _clear_ringing(voxels, voxels[sampling])
+    notes = _mend(voxels, lost, title) if lost.any() else ()
+    stripped = _is_stripped(voxels, grid)
+    if stripped and _hole_share(voxels) > _MOST_HOLE_SHARE:
+        raise InputError(f"The {title} scan is riddled with empty voxels, which may have been NaN. Export it again.")
+    return Scan(name, voxels, grid, whole, stripped, notes)
+
+
+def _sampling(grid: Grid) -> tuple[slice, ...]:
+    return tuple(slice(None, None, max(round(_SAMPLE_MM / step), 1)) for step in grid.spacing[::-1])
+
+
+def _upright_copy(array: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
+    copy = copy_onto(array, source, target)
+    assert copy is not None
+    return copy
+
+
+def _backgrounds(raw: NDArray[Any], sample: NDArray[Any]) -> list[Any]:
+    """Corner values that fill much of the image, commonest first. Padding can add a second to the scan's own."""
+    corners = np.unique(raw[np.ix_(*[[0, -1]] * 3)])
+    shares = {value: np.mean(sample == value) for value in corners[np.isfinite(corners)]}
+    return sorted((value for value, share in shares.items() if share > 0.05), key=lambda value: -shares[value])
+
+
+def _differs(raw: NDArray[Any], backgrounds: list[Any]) -> Mask:
+    tissue = np.isfinite(raw)
+    for value in backgrounds:
+        tissue &= raw != value
+    return tissue
+
+
+def _is_ct(sample: NDArray[Any]) -> bool:
+    """Soft tissue in a narrow peak 1,000 units above air, at the Hounsfield values or stored with 1,024 added."""
+    values = sample[np.isfinite(sample)].astype(np.float32)
+    for shift in (0, 1024):
+        body = values[values > shift - 300] - shift
+        if len(body) and np.mean(abs(values - shift + 1000) < 60) > 0.05:
+            soft, bone = np.mean((body > 10) & (body < 70)), np.mean(body > 400)
+            if soft > 0.3 and (shift == 0 or (bone > 0.05 and soft > 4 * np.mean((body > 70) & (body < 250)))):
+                return True
+    return False
+
+
+def _clear_ringing(voxels: Floats, sample: Floats) -> None:
+    """Spline and sinc interpolation leave faint ripples in a background that was constant."""
+    sizes = np.abs(sample[sample != 0])
+    scale = np.percentile(sizes, 98)
+    if np.mean(sizes < 3e-4 * scale) > 0.03:
+        voxels[~filled(np.abs(voxels) > 0.05 * scale)] = 0
+
+
+def _mend(voxels: Floats, lost: Mask, title: str) -> tuple[str, ...]:
+    """NaN outside the brain is background. A little inside it takes the mean of its neighbours."""
+    tissue = voxels != 0
+    holes = lost & filled(closed(tissue))
+    share = np.count_nonzero(holes) / np.count_nonzero(tissue | holes)
+    if share > _MOST_NAN_SHARE:
+        raise InputError(f"{share:.0%} of the {title} scan's voxels in the head are NaN or infinite. Export it again.")
+    # Closing also reaches into the clefts of a brain's outline, which are background.
+    holes &= filled(tissue)
+    if not holes.any():
+        return ()
+    weights = ndimage.uniform_filter(tissue.astype(np.float32))[holes]
+    voxels[holes] = np.where(weights > 0.01, ndimage.uniform_filter(voxels)[holes] / np.maximum(weights, 0.01), 0)
+    return (f"{np.count_nonzero(holes)} NaN or infinite voxels of {title} were filled in.",)
+
+
+def _hole_share(voxels: Floats) -> float:
+    tissue = voxels[:: max(len(voxels) // 12, 1)] != 0
+    between = tissue[..., :-2] & tissue[..., 2:]
+    return np.count_nonzero(between & ~tissue[..., 1:-1]) / max(np.count_nonzero(between), 1)
+
+
+def _is_stripped(voxels: Floats, grid: Grid) -> bool:
+    """A head whose air is zero can be as small as a brain, but has dark bone under a brighter scalp."""
+    sample = voxels[_sampling(grid)]
+    tissue = filled(closed(sample != 0))
+    if tissue.mean() > 0.9 or np.count_nonzero(tissue) * grid.cropped(_sampling(grid)).voxel_ml > _LARGEST_BRAIN_ML:
+        return False
+    values = sample[sample != 0]
+    # Darkness has no meaning once values are centred on zero.
+    if np.mean(values < 0) > 0.1:
+        return True
+    profile = _inward_profile(voxels, grid) / np.median(values)
+    fall = np.maximum.accumulate(profile) - profile
+    # Stripping may leave dura with fluid under it, so near the surface only the darkest of layers counts.
+    return not (profile[7:].min() < _BONE or np.any((profile < _BONE / 3) & (fall > 0.5)))
+
+
+def _inward_profile(voxels: Floats, grid: Grid) -> Floats:
+    """The median signal at each millimetre under the sides and the back, near the middle."""
+    profiles = []
+    for axis, step in ((2, 1), (2, -1), (1, -1)):
+        lines = np.moveaxis(voxels, axis, -1)[..., ::step]
+        rows, columns = (np.linspace(0.35 * length, 0.7 * length, 12).astype(int) for length in lines.shape[:2])
+        lines = lines[np.ix_(rows, columns)].reshape(-1, lines.shape[-1])
+        lines = lines[lines.any(axis=1)]
+        depths = (lines != 0).argmax(axis=1)[:, None] + (np.arange(20) / grid.spacing[2 - axis]).astype(int)
+        profiles.append(np.take_along_axis(lines, np.minimum(depths, lines.shape[-1] - 1), axis=1))
+    pooled = np.concatenate(profiles)
+    return np.median(pooled, axis=0) if len(pooled) else np.zeros(20, np.float32)

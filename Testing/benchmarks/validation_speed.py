@@ -125,8 +125,8 @@ def distances():
 def growth():
     heading("`bts.staple`", "6 raters, 240x240x155", "10x the voxels", "10x the raters")
     for kind in KINDS:
-        base = timed(whole_staple, raters(kind), repeats=5)[0]
-        larger = [timed(whole_staple, raters(kind, *size), repeats=1)[0] for size in ((6, TEN_TIMES), (60, USUAL))]
+        base = timed(whole_staple, raters(kind))[0]
+        larger = [timed(whole_staple, raters(kind, *size))[0] for size in ((6, TEN_TIMES), (60, USUAL))]
         line(kind, base, *(f"{timing}, {timing.over(base)}" for timing in larger))
 
 

@@ -30,11 +30,13 @@ class Estimate:
 
 
 class Tally:
-    """Raters' votes, several packed to a byte, so that one table look-up serves them all."""
+    """Raters' votes, several packed to a word, so that one table look-up serves them all."""
 
     def __init__(self, votes: Codes, classes: int) -> None:
         self._classes = classes
-        size = max(1, int(math.log(256.5, classes)))
+        # Longer tables take more raters at once, and pay only where patterns far outnumber their entries.
+        entries = min(max(votes.shape[1] // 8, 256), 4096)
+        size = max(1, int(math.log(entries + 0.5, classes)))
         self._groups = [
             (slice(first, first + size), pack(group, [classes] * len(group)), _digits(classes, len(group)))
             for first in range(0, len(votes), size)

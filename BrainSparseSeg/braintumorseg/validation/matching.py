@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from braintumorseg.errors import InputError
 from braintumorseg.images import classes
@@ -32,11 +33,11 @@ class Matching:
     method: str
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def structures(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.names for name in names if name))
 
-    @property
+    @cached_property
     def of_tumour(self) -> bool:
         return set(self.structures) <= classes.COLOURS.keys() and bool(set(self.structures) & REGIONS["whole"])
 

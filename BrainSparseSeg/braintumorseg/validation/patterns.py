@@ -11,6 +11,8 @@ Codes = NDArray[np.unsignedinteger[Any]]
 
 # NumPy widens indices to 64 bits; a piece this long stays in the cache when widened.
 _PIECE = 1 << 16
+# Multiplying by 2**64 over the golden ratio scatters keys evenly over the top bits.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,27 @@ def _ranks(words: list[Codes]) -> NDArray[np.intp]:
     joined = np.zeros(len(words[0]), np.uint64)
     for word in words:
         if joined.max(initial=0) >> 48:
-            joined = np.unique(joined, return_inverse=True)[1].astype(np.uint64)
+            joined = _numbered(joined).astype(np.uint64)
         joined <<= np.uint64(16)
         joined |= word
-    return np.unique(joined, return_inverse=True)[1]
+    return _numbered(joined)
+
+
+def _numbered(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """The inverse that `np.unique` gives, several times faster: a plain sort, then a hash table, then a search."""
+    ordered = np.sort(keys)
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    bits = min(len(distinct).bit_length() + 3, 24)
+    table = np.zeros(1 << bits, np.int32)
+    table[distinct * _GOLDEN >> np.uint64(64 - bits)] = np.arange(len(distinct))
+    ranks = np.empty(len(keys), np.intp)
+    for piece in _pieces(len(keys)):
+        own = keys[piece]
+        found = table.take((own * _GOLDEN >> np.uint64(64 - bits)).view(np.int64))
+        collided = distinct.take(found) != own
+        found[collided] = np.searchsorted(distinct, own[collided])
+        ranks[piece] = found
+    return ranks
 
 
 def _totals(keys: Codes, length: int, weights: NDArray[Any] | None = None) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.grids import Grid, Points, copy_onto
-from braintumorseg.images.masks import shrunk
+from braintumorseg.images.masks import share_of, shrunk
 from braintumorseg.images.scan import Scan, averaged
 
 # A rotation by one radian moves the brain's voxels about this far.
@@ -17,6 +17,8 @@ _LEAST_MOTION_MM = 0.6
 # Voxel size, samples, and the first and last step in millimetres.
 _LEVELS = ((6.0, 4000, 4.0, 0.2), (2.0, 12000, 1.0, 0.04))
 _SEED = 1
+# Resampling after stripping leaves each sequence's outline a little different.
+_CONTAINED, _ON_RIM = 0.988, 0.55
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,15 @@ def share_outline(first: Scan, second: Scan) -> bool:
     """Whether two brains were stripped with one mask, which is done only to scans that are aligned."""
     if not (first.stripped and second.stripped):
         return False
+    first, second = sorted((first, second), key=lambda scan: -scan.voxels.size)
     inside = copy_onto(second.voxels != 0, second.grid, first.grid)
-    if inside is None:
+    if inside is None or np.count_nonzero(inside) < _CONTAINED * np.count_nonzero(second.voxels != 0):
         return False
     one, other = (first.voxels[::2, ::2, ::2] != 0), inside[::2, ::2, ::2]
     if np.count_nonzero(one) > np.count_nonzero(other):
         one, other = other, one
     # One field of view may cut the brain, so only the smaller outline counts, and only part of it.
-    rim = one & ~shrunk(one)
-    on_other_rim = np.count_nonzero(rim & other & ~shrunk(other)) / max(np.count_nonzero(rim), 1)
-    outside = np.count_nonzero(one & ~other) / max(np.count_nonzero(second.voxels[::2, ::2, ::2]), 1)
-    return outside < 0.012 and on_other_rim > 0.55
+    return share_of(one, other) > _CONTAINED and share_of(one & ~shrunk(one), other & ~shrunk(other)) > _ON_RIM
 
 
 def find_motion(reference: Scan, scan: Scan) -> Motion | None:

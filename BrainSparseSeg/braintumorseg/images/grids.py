@@ -1,5 +1,6 @@
 """Voxel grids. Sizes and indices run x, y, z as in SimpleITK; shapes and boxes run z, y, x as in NumPy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -92,6 +93,30 @@ class Grid:
         return self.lps_to_index(np.asarray(points, float) * _RAS_TO_LPS)
 
 
+@dataclass(frozen=True)
+class Volume:
+    """Voxels as they were read, before the copy that making an image of them costs."""
+
+    voxels: NDArray[Any]
+    grid: Grid
+    metadata: Mapping[str, str]
+    owner: sitk.Image | None = None
+    """The image whose memory `voxels` is a view of, if any."""
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Volume":
+        metadata = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+        return cls(sitk.GetArrayViewFromImage(image), Grid.of(image), metadata, image)
+
+    def image(self) -> sitk.Image:
+        if self.owner is not None:
+            return self.owner
+        image = self.grid.image(self.voxels)
+        for key, value in self.metadata.items():
+            image.SetMetaData(key, value)
+        return image
+
+
 def same_grid(first: Grid | sitk.Image, second: Grid | sitk.Image) -> bool:
     """Whether the voxels coincide one for one, but for rounding."""
     one, other = (grid if isinstance(grid, Grid) else Grid.of(grid) for grid in (first, second))
@@ -136,7 +161,9 @@ def copy_onto(voxels: NDArray[Any], source: Grid, target: Grid, outside: float =
         high = max(low, min(target.size[axis], source.size[along] - first))
         placed.append(slice(low, high))
         taken.append(slice(first + low, first + high))
-    result = np.full(target.shape, outside, voxels.dtype)
+    result = np.empty(target.shape, voxels.dtype)
+    if view[tuple(taken)].size < result.size:
+        result[:] = outside
     result.T[tuple(placed)] = view[tuple(taken)]
     return result
 

@@ -40,3 +40,8 @@ def filled(mask: Mask) -> Mask:
 def largest_piece(mask: Mask) -> Mask:
     pieces, count = ndimage.label(mask)
     return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax() if count else mask
+
+
+def share_of(whole: Mask, part: Mask) -> float:
+    """How much of `whole` is also in `part`."""
+    return int(np.count_nonzero(whole & part)) / max(int(np.count_nonzero(whole)), 1)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.classes import CLASSES_KEY
-from braintumorseg.images.grids import Grid
+from braintumorseg.images.grids import Grid, Volume
 from braintumorseg.images.limits import refuse_oversized
 from braintumorseg.images.tags import PREFIX
 
@@ -29,8 +29,7 @@ _MOST_SKEW = 0.02
 _MILLIMETRES_IN_UNIT = {1: 1000.0, 3: 0.001}
 
 
-def read_nifti(path: Path) -> list[sitk.Image]:
-    """One image for each volume in the file."""
+def read_nifti(path: Path) -> list[Volume]:
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     compressed = header.startswith(b"\x1f\x8b")
@@ -58,11 +57,11 @@ def read_nifti(path: Path) -> list[sitk.Image]:
     if slope and math.isfinite(slope + intercept) and (slope, intercept) != (1, 0):
         voxels = voxels.astype(np.float32) * slope + intercept
     grid = _grid(path, header, order, size[:3])
-    images = [grid.image(volume) for volume in voxels.reshape(-1, *grid.shape)]
+    metadata = {}
     for text in (header[148:228], content[_EXTENSIONS_START + 8 : start].tobytes()):
         if text.startswith(PREFIX.encode()):
-            images[0].SetMetaData(CLASSES_KEY, text.split(b"\0")[0].decode("ascii", "replace"))
-    return images
+            metadata[CLASSES_KEY] = text.split(b"\0")[0].decode("ascii", "replace")
+    return [Volume(volume, grid, metadata) for volume in voxels.reshape(-1, *grid.shape)]
 
 
 def _content(path: Path, length: int, compressed: bool) -> NDArray[Any]:

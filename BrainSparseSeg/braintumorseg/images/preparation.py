@@ -13,10 +13,10 @@ from braintumorseg.images.alignment import find_motion, share_outline
 from braintumorseg.images.extraction import find_brain
 from braintumorseg.images.grids import Grid, Points, bounding_box, resample
 from braintumorseg.images.limits import refuse_implausible_extent
-from braintumorseg.images.masks import Floats, Mask, filled, shrunk
+from braintumorseg.images.masks import Floats, Mask, filled, share_of, shrunk
 from braintumorseg.images.naming import title_of
 from braintumorseg.images.plausibility import check_scans
-from braintumorseg.images.reading import ImageSource, read_image, read_images
+from braintumorseg.images.reading import ImageSource, read_image, read_into
 from braintumorseg.images.scan import Scan, standardise, upright
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.threads import thread_map
@@ -46,7 +46,7 @@ def prepare(
         raise InputError("No scan was given.")
     progress(0, "Reading")
     given_mask = None if brain_mask is None else _read_mask(brain_mask)
-    study = thread_map(lambda item: standardise(*item), read_images(scans, part_of(progress, 0, 0.2)).items())
+    study = list(read_into(standardise, scans, part_of(progress, 0, 0.25)).values())
     reference = next((scan for scan in study if scan.name == "t1c"), study[0])
 
     progress(0.25, "Aligning")
@@ -132,7 +132,7 @@ def _brain(
 
 def _notes_on(scan: Scan, volume: Floats, brain: Mask) -> list[str]:
     sampled = np.s_[::3, ::3, ::3]
-    share = np.count_nonzero(volume[sampled]) / max(np.count_nonzero(brain[sampled]), 1)
+    share = share_of(brain[sampled], volume[sampled] != 0)
     if share < _LEAST_COVERAGE:
         raise InputError(f"{scan.title} covers only {share:.0%} of the brain. Leave it out, or check its position.")
     notes = list(scan.notes)

@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,11 +14,13 @@ from braintumorseg.errors import InputError
 from braintumorseg.files import PathLike, atomic_path
 from braintumorseg.images import dicom, nifti
 from braintumorseg.images.classes import CLASSES_KEY
+from braintumorseg.images.grids import Volume
 from braintumorseg.images.limits import refuse_oversized
 from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
 
-ImageSource = PathLike | sitk.Image
+ImageSource: TypeAlias = PathLike | sitk.Image
+Result = TypeVar("Result")
 
 # Formats with a separate header cannot be replaced in one step.
 WRITTEN_SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".mha")
@@ -47,19 +50,33 @@ def read_image(source: ImageSource) -> sitk.Image:
 
     An image that is already such comes back itself: do not change it.
     """
-    return _chosen(read_volumes(source), source)
+    return _chosen(_read(source), source).image()
 
 
 def read_images(sources: Mapping[str, ImageSource], progress: Progress = silent) -> dict[str, sitk.Image]:
-    """Several at once, reading a 4-D file only once."""
-    keys = {name: source.path if isinstance(source, Channel) else name for name, source in sources.items()}
-    distinct = {keys[name]: source for name, source in sources.items()}
-    volumes = dict(zip(distinct, thread_map(read_volumes, distinct.values(), progress, "Reading"), strict=True))
-    return {name: _chosen(volumes[keys[name]], source) for name, source in sources.items()}
+    return read_into(lambda _, volume: volume.image(), sources, progress)
+
+
+def read_into(
+    convert: Callable[[str, Volume], Result], sources: Mapping[str, ImageSource], progress: Progress = silent
+) -> dict[str, Result]:
+    """Read and convert on every core, holding no more files in memory than that takes. A 4-D file is read once."""
+    paths = {source.path for source in sources.values() if isinstance(source, Channel)}
+    stacks = {path: _read(path) for path in paths}
+
+    def converted(name: str) -> Result:
+        source = sources[name]
+        return convert(name, _chosen(stacks[source.path] if isinstance(source, Channel) else _read(source), source))
+
+    return dict(zip(sources, thread_map(converted, sources, progress, "Reading"), strict=True))
 
 
 def read_volumes(source: ImageSource) -> list[sitk.Image]:
     """Every 3-D volume, whether they are stacked on a fourth axis or, as Slicer loads them, as components."""
+    return [volume.image() for volume in _read(source)]
+
+
+def _read(source: ImageSource) -> list[Volume]:
     if isinstance(source, sitk.Image):
         refuse_oversized(source.GetSize(), source.GetNumberOfComponentsPerPixel(), describe(source))
         return _volumes(source, describe(source))
@@ -89,7 +106,7 @@ def volume_count(path: Path) -> int:
     try:
         reader = _header(path)
     except RuntimeError:
-        return len(read_volumes(path))
+        return len(_read(path))
     return math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
 
 
@@ -124,7 +141,7 @@ def _header(path: Path) -> sitk.ImageFileReader:
     return reader
 
 
-def _chosen(volumes: list[sitk.Image], source: ImageSource) -> sitk.Image:
+def _chosen(volumes: list[Volume], source: ImageSource) -> Volume:
     if isinstance(source, Channel) and source.index < len(volumes):
         return volumes[source.index]
     if len(volumes) > 1 or isinstance(source, Channel):
@@ -132,7 +149,7 @@ def _chosen(volumes: list[sitk.Image], source: ImageSource) -> sitk.Image:
     return volumes[0]
 
 
-def _volumes(image: sitk.Image, what: str) -> list[sitk.Image]:
+def _volumes(image: sitk.Image, what: str) -> list[Volume]:
     kind = image.GetPixelIDTypeAsString()
     if image.GetNumberOfPixels() == 0:
         raise InputError(f"{what} has no voxels.")
@@ -146,5 +163,7 @@ def _volumes(image: sitk.Image, what: str) -> list[sitk.Image]:
         whole = (slice(None),) * (image.GetDimension() - 1)
         return [volume for at in range(image.GetSize()[-1]) for volume in _volumes(image[(*whole, at)], what)]
     if "vector" in kind:
-        return [sitk.VectorIndexSelectionCast(image, at) for at in range(image.GetNumberOfComponentsPerPixel())]
-    return [image]
+        return [
+            Volume.of(sitk.VectorIndexSelectionCast(image, at)) for at in range(image.GetNumberOfComponentsPerPixel())
+        ]
+    return [Volume.of(image)]

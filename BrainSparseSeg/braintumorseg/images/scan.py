@@ -12,9 +12,9 @@ from scipy import ndimage
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.dicom import MODALITY_KEY
-from braintumorseg.images.grids import Grid, bounding_box, copy_onto, resample, same_grid
+from braintumorseg.images.grids import Grid, Volume, bounding_box, copy_onto, resample, same_grid
 from braintumorseg.images.limits import refuse_implausible_extent
-from braintumorseg.images.masks import Floats, Mask, closed, filled
+from braintumorseg.images.masks import Floats, Mask, closed, filled, share_of
 from braintumorseg.images.naming import title_of
 
 COARSE_MM = 2.0
@@ -93,25 +93,26 @@ def upright(grid: Grid) -> Grid:
     )
 
 
-def standardise(name: str, image: sitk.Image) -> Scan:
-    title, whole, raw = title_of(name), Grid.of(image), sitk.GetArrayViewFromImage(image)
+def standardise(name: str, volume: Volume) -> Scan:
+    title, whole, raw = title_of(name), volume.grid, volume.voxels
     refuse_implausible_extent(whole.size, whole.spacing, f"The {title} scan")
     sample = raw[_sampling(whole)]
-    backgrounds = _backgrounds(raw, sample)
-    if _is_ct(sample) or (image.HasMetaDataKey(MODALITY_KEY) and image.GetMetaData(MODALITY_KEY).strip() == "CT"):
+    if _is_ct(sample) or volume.metadata.get(MODALITY_KEY, "").strip() == "CT":
         raise InputError(f"The scan given as {title} is a CT. Only MRI can be segmented.")
-    tissue = _differs(raw, backgrounds)
+    backgrounds = _backgrounds(raw, sample)
+    tissue = raw != backgrounds[0] if backgrounds and np.isfinite(sample).all() else _differs(raw, backgrounds)
     if not tissue.any():
         raise InputError(f"The {title} scan is empty: every voxel is the same or NaN.")
-    box = bounding_box(tissue, np.ceil(4 / np.array(whole.spacing[::-1])))
-    grid = upright(whole.cropped(box))
-    voxels, tissue = (_upright_copy(array, whole, grid) for array in (raw, tissue))
-    voxels = voxels.astype(np.float32, copy=False)
+    grid = upright(whole.cropped(bounding_box(tissue, np.ceil(4 / np.array(whole.spacing[::-1])))))
+    cropped = copy_onto(raw, whole, grid)
+    assert cropped is not None
+    for padding in backgrounds[1:]:
+        cropped[cropped == padding] = backgrounds[0]
     if backgrounds and backgrounds[0] != 0:
-        voxels -= np.float32(backgrounds[0])
+        cropped = cropped - float(backgrounds[0])
+    voxels = cropped.astype(np.float32, copy=False)
     lost = ~np.isfinite(voxels)
-    if len(backgrounds) > 1 or lost.any():
-        voxels[~tissue | lost] = 0
+    voxels[lost] = 0
     sampling = _sampling(grid)
     if len(np.unique(voxels[sampling])) < _FEWEST_LEVELS:
         raise InputError(f"The {title} scan is constant or has only a few values. Is it a mask or a label image?")
@@ -125,12 +126,6 @@ def standardise(name: str, image: sitk.Image) -> Scan:
 
 def _sampling(grid: Grid) -> tuple[slice, ...]:
     return tuple(slice(None, None, max(round(_SAMPLE_MM / step), 1)) for step in grid.spacing[::-1])
-
-
-def _upright_copy(array: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
-    copy = copy_onto(array, source, target)
-    assert copy is not None
-    return copy
 
 
 def _backgrounds(raw: NDArray[Any], sample: NDArray[Any]) -> list[Any]:
@@ -185,8 +180,7 @@ def _mend(voxels: Floats, lost: Mask, title: str) -> tuple[str, ...]:
 
 def _hole_share(voxels: Floats) -> float:
     tissue = voxels[:: max(len(voxels) // 12, 1)] != 0
-    between = tissue[..., :-2] & tissue[..., 2:]
-    return np.count_nonzero(between & ~tissue[..., 1:-1]) / max(np.count_nonzero(between), 1)
+    return share_of(tissue[..., :-2] & tissue[..., 2:], ~tissue[..., 1:-1])
 
 
 def _is_stripped(voxels: Floats, grid: Grid) -> bool:

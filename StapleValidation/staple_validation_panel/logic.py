@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import slicer
+
 from braintumorseg.errors import InputError
 from braintumorseg.files import PathLike
 from braintumorseg.progress import Progress, silent
@@ -92,7 +94,12 @@ class StapleValidationLogic(ModuleLogic):
             choices = choices_of(inputs, each_segment=True)
         sources = [source_of(choice, labels) for choice in choices]
         estimate = yield from in_worker(jobs.staple, sources, mask=None if mask is None else region_of(mask), **options)
-        return StapleNodes(estimate, [choice.node for choice in choices])
+        scene = slicer.mrmlScene
+        scene.StartState(scene.BatchProcessState)  # Panels then update once, and not for each new node.
+        try:
+            return StapleNodes(estimate, [choice.node for choice in choices])
+        finally:
+            scene.EndState(scene.BatchProcessState)
 
     def compare_task(
         self,

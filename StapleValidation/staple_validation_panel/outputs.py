@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 
+import SimpleITK as sitk
 import slicer
 
 from braintumorseg.images.grids import resample
@@ -13,7 +14,7 @@ from braintumorseg.validation.consensus_result import Consensus
 from braintumorseg_slicer import segments, space
 from braintumorseg_slicer.settings import Node
 from braintumorseg_slicer.tables import create_table, update_table
-from braintumorseg_slicer.volumes import add_node, create_volume, update_volume
+from braintumorseg_slicer.volumes import add_node, update_volume
 
 RESULT_ATTRIBUTE = "StapleValidation.Result"
 
@@ -27,13 +28,8 @@ class StapleNodes:
         self._written = _fingerprint(self.consensus)
         self.majority = self._segmentation("STAPLE majority vote", by_majority=True)
         self.majority.SetDisplayVisibility(False)
-        self.probability = create_volume(estimate.probability_of(None), "STAPLE probability", like=self._like)
-        self.disagreement = create_volume(
-            estimate.image_of(estimate.fusion.disagreement()), "STAPLE disagreement", like=self._like
-        )
-        for volume, top in ((self.probability, 1.0), (self.disagreement, 0.5)):
-            volume.GetDisplayNode().SetAutoWindowLevel(False)
-            volume.GetDisplayNode().SetWindowLevelMinMax(0.0, top)
+        self.probability = self._volume("STAPLE probability", estimate.probability_of(None), 1.0)
+        self.disagreement = self._volume("STAPLE disagreement", estimate.image_of(estimate.fusion.disagreement()), 0.5)
         self.table = create_table(estimate.rows, "STAPLE performance")
         self.summary_table = create_table(estimate.summary, "STAPLE summary")
         agreement = [
@@ -63,6 +59,16 @@ class StapleNodes:
     def show_probability_of(self, structure: str | None) -> None:
         """Fill the probability volume for one structure, or with None for any."""
         update_volume(self.probability, self.estimate.probability_of(structure))
+
+    def _volume(self, name: str, image: sitk.Image, white: float) -> Node:
+        node = add_node("vtkMRMLScalarVolumeNode", name)
+        space.follow(node, self._like)
+        # The window is set before there are voxels, or Slicer would first make a histogram of them.
+        node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SetAutoWindowLevel(False)
+        node.GetDisplayNode().SetWindowLevelMinMax(0.0, white)
+        update_volume(node, image)
+        return node
 
     def _segmentation(self, name: str, by_majority: bool = False) -> Node:
         node = segments.create_segmentation(name)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from braintumorseg.errors import InputError
 from braintumorseg.images import classes
-from braintumorseg.images.classes import CONVENTIONS, REGIONS, class_named
+from braintumorseg.images.classes import CONVENTIONS, REGIONS
 from braintumorseg.images.labels import AmbiguousLabels
 from braintumorseg.validation.sources import Part, Source
 
@@ -72,11 +72,10 @@ def match_structures(sources: Sequence[Source], method: str = "auto", overrides:
 def _automatic(sources: Sequence[Source]) -> Matching:
     named = [source for source in sources if source.named]
     parts = [part for source in sources for part in source.parts]
-    meanings = [class_named(part.name) for part in parts if part.name]
+    meanings = [part.meaning for part in parts if part.name]
     # "Left cyst" and "right cyst" are one class, but whoever drew them meant two structures.
     finer = len(named) == len(sources) and all(
-        len({class_named(part.name) for part in source.parts}) < len({part.name for part in source.parts})
-        for source in named
+        len({part.meaning for part in source.parts}) < len({part.name for part in source.parts}) for source in named
     )
     of_tumour = bool(named) and all(meanings) and not finer
     if all(len(source.parts) <= 1 for source in sources) and not (of_tumour and len(set(meanings)) > 1):
@@ -139,7 +138,7 @@ def _by_meaning(sources: Sequence[Source]) -> Matching:
     for source in sources:
         values = {part.value for part in source.parts}
         if source.named:
-            meaning = [class_named(part.name) for part in source.parts]
+            meaning = [part.meaning for part in source.parts]
             names.append([None if name == classes.HEALTHY else name for name in meaning])
             vocabularies.append(set(meaning) if source.is_label_map else set(meaning) & {classes.UNENHANCED_CORE})
         elif beside_brats and values <= _BRATS.keys() and values != {1}:

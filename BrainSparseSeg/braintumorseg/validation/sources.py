@@ -16,7 +16,8 @@ from braintumorseg.images.grids import Grid
 from braintumorseg.images.labels import Convention, LabelMap, classes_of, inferred_classes, label_values, tagged_classes
 from braintumorseg.images.naming import stem_of
 from braintumorseg.images.reading import ImageSource, read_image
-from braintumorseg.images.segnrrd import SegmentFile, holds_segments, read_segments
+from braintumorseg.images.segmentations import class_of_segment
+from braintumorseg.images.segnrrd import Segment, SegmentFile, holds_segments, read_segments
 from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import Box, content_box
@@ -46,6 +47,11 @@ class Part:
     @property
     def title(self) -> str:
         return self.name or f"label {self.value}"
+
+    @property
+    def meaning(self) -> str | None:
+        """The tumour class that its name or terminology stands for."""
+        return class_of_segment(Segment(self.name, 0, self.value, terminology=self.terminology))
 
 
 @dataclass(frozen=True)

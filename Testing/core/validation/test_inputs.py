@@ -115,6 +115,12 @@ def test_segments_match_by_name_terminology_or_the_users_word():
     assert dice_by_region(segments(a=big), segments(b=big)) == {"foreground": 1}
 
 
+def test_terminology_gives_a_segment_its_class():
+    labels = shells(0)
+    drawn = segments(Ödem=(labels == 2, "79654002"), Nekrose=(labels == 1, "6574001"), enhancing=labels == 4)
+    assert set(dice_by_region(image(labels), drawn).values()) == {1}
+
+
 def test_nested_segments_are_tumour_regions():
     labels = shells(0)
     nested = segments(**{"Whole tumor": labels > 0, "Tumor core": np.isin(labels, (1, 4)), "Enhancing": labels == 4})

@@ -43,6 +43,12 @@ def total(counts: NDArray[np.float64], chosen: NDArray[np.bool_]) -> float:
 def looked_up(table: NDArray[Any], keys: NDArray[Any]) -> NDArray[Any]:
     """`table[keys]`, several times faster."""
     flat = keys.ravel()
+    if flat.itemsize == 1 and table.itemsize <= 4 and flat.size > 16 * _PIECE and flat.size % 2 == 0:
+        # Looking up pairs of bytes halves the work.
+        pairs = table.take(np.arange(1 << 16, dtype=np.uint16).view(np.uint8), mode="clip")
+        return (
+            looked_up(pairs.view(f"u{2 * table.itemsize}"), flat.view(np.uint16)).view(table.dtype).reshape(keys.shape)
+        )
     result = np.empty(flat.size, table.dtype)
     for piece in _pieces(flat.size):
         table.take(flat[piece], out=result[piece], mode="clip")

@@ -4,9 +4,11 @@ import surface_distance as peer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 import braintumorseg as bts
+from braintumorseg.validation import nearest
 from braintumorseg.validation.overlap import overlap_scores
 from braintumorseg.validation.surface_elements import element_areas
 from braintumorseg.validation.surfaces import hd95, surface_distances
@@ -41,6 +43,15 @@ def test_distances_equal_the_peers(seed, spacing, level, other_level, width):
     assert ours.dice(2.0137) == pytest.approx(peer.compute_surface_dice_at_tolerance(theirs, 2.0137))
     areas = [theirs[f"surfel_areas_{side}"].sum() for side in ("gt", "pred")]
     assert ours.mean() == pytest.approx(np.average(peer.compute_average_surface_distance(theirs), weights=areas))
+
+
+@pytest.mark.parametrize("search", [nearest._by_tree, nearest._by_transform, nearest._by_sweeps])
+@quick
+@given(seeds, spacings)
+def test_each_search_equals_brute_force(search, seed, spacing):
+    surface, cells = blobs(seed, 0.995), blobs(seed + 1, 0.99)
+    expected = cdist(np.argwhere(cells) * spacing, np.argwhere(surface) * spacing).min(axis=1)
+    assert search(surface, np.argwhere(surface).T, np.argwhere(cells).T, np.array(spacing)) == pytest.approx(expected)
 
 
 def test_overlap_equals_scikit_learns():

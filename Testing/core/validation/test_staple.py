@@ -49,9 +49,13 @@ def test_patterns_hold_every_vote(seed, choices):
     assert sorted(patterns.counts[patterns.counts > 0]) == sorted(np.unique(votes, axis=1, return_counts=True)[1])
 
 
-def test_patterns_of_a_large_odd_image_are_counted():
-    votes = np.random.default_rng(0).integers(2, size=(2, 1_100_001), dtype=np.uint8)
-    assert find_patterns(list(votes), [2, 2]).counts.tolist() == np.bincount(2 * votes[0] + votes[1]).tolist()
+@pytest.mark.parametrize("size", [1_100_000, 1_100_001])
+def test_patterns_of_a_large_image_are_counted_and_spread(size):
+    votes = np.random.default_rng(0).integers(2, size=(2, size), dtype=np.uint8)
+    patterns, keys = find_patterns(list(votes), [2, 2]), 2 * votes[0] + votes[1]
+    assert patterns.counts.tolist() == np.bincount(keys).tolist()
+    for values in (np.array([0.1, 0.7, 0.2, 0.9], np.float32), np.array([False, True, False, True])):
+        assert np.array_equal(patterns.spread(values), values[keys])
 
 
 @pytest.mark.parametrize("raters", [2, 3, 7, 20])

@@ -146,6 +146,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/validation/fusion.py
   braintumorseg/validation/lesions.py
   braintumorseg/validation/matching.py
+  braintumorseg/validation/nearest.py
   braintumorseg/validation/output_labels.py
   braintumorseg/validation/overlap.py
   braintumorseg/validation/patterns.py
@@ -164,6 +165,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg_slicer/background/child.py
   braintumorseg_slicer/background/memory.py
   braintumorseg_slicer/background/process.py
+  braintumorseg_slicer/background/voxels.py
   braintumorseg_slicer/background/wire.py
   braintumorseg_slicer/background/worker.py
   braintumorseg_slicer/installer.py

@@ -10,7 +10,9 @@ import braintumorseg as bts
 from braintumorseg.images.cases import find_case
 from braintumorseg.images.reading import read_images
 from braintumorseg.progress import Progress
+from braintumorseg.threads import thread_map
 from braintumorseg_slicer.background.memory import forget, recall, remember
+from braintumorseg_slicer.background.voxels import Voxels
 
 Images = dict[str, sitk.Image]
 
@@ -31,9 +33,15 @@ def _outcome(result: Any) -> Outcome:
     return Outcome(result.labels, result.classes, result.notes, result.doubt, result.doubtful, result.settings)
 
 
-def segment(token: Hashable, scans: Images, progress: Progress, **options: Any) -> Outcome:
+def images_of(scans: Mapping[str, Voxels]) -> Images:
+    return dict(zip(scans, thread_map(Voxels.image, scans.values()), strict=True))
+
+
+def segment(token: Hashable, scans: dict[str, Voxels], progress: Progress, **options: Any) -> Outcome:
     forget()
-    result = bts.segment(**scans, **options, progress=progress)
+    images = images_of(scans)
+    scans.clear()  # Or every scan would be in memory twice.
+    result = bts.segment(**images, **options, progress=progress)
     remember(token, result)
     return _outcome(result)
 
@@ -90,9 +98,19 @@ def export(source: Any, path: str, progress: Progress, **options: Any) -> dict[i
     return bts.export(source, path, **options).classes
 
 
-def measure(source: Any, csv: str | None, report: str | None, options: Mapping[str, Any], progress: Progress) -> Any:
+def measure(
+    source: Any,
+    scans: dict[str, Voxels],
+    csv: str | None,
+    report: str | None,
+    options: Mapping[str, Any],
+    progress: Progress,
+) -> Any:
+    """The first scan places the midline."""
+    images = images_of(scans)
+    options = {**options, "brain": next(iter(images.values()), None)}
     if report:
-        measurements = bts.report(source, report, **options, progress=progress)
+        measurements = bts.report(source, report, scans=images, **options, progress=progress)
     else:
         measurements = bts.measure(source, **options, progress=progress)
     if csv:

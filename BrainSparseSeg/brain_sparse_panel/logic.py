@@ -48,7 +48,7 @@ class BrainSparseSegLogic(ModuleLogic):
         "patchSize": "automatic",
         "cohortFolder": "",
         "cohortOutput": "",
-        "cohortConvention": AS_STORED,
+        "cohortConvention": "default",
         "cohortTruthConvention": AUTOMATIC,
     }
 
@@ -88,7 +88,7 @@ class BrainSparseSegLogic(ModuleLogic):
 
     def notes(self, result: Node) -> list[str]:
         """What was used and done, and any warning."""
-        return record_of(result).steps[-1].notes
+        return list(record_of(result).steps[-1].notes)
 
     def doubt(self, result: Node) -> float:
         return record_of(result).steps[-1].doubt
@@ -187,4 +187,6 @@ def _case_of(nodes: Mapping[str, Node], convention: Convention | None) -> Case:
     labels = segmented_from(nodes["labels"], convention).label_map.image
     # Cross-validation keeps the cases of one name together, so two outlines of one scan must share theirs.
     reference = scans.reference_of(volumes)
-    return Case(f"{reference.GetName()} ({reference.GetID()})", dict(scans.images_of(volumes)), labels)
+    return Case(
+        f"{reference.GetName()} ({reference.GetID()})", dict(jobs.images_of(scans.voxels_of_scans(volumes))), labels
+    )

@@ -9,7 +9,7 @@ from brain_sparse_panel import jobs
 from brain_sparse_panel.correcting import is_edited
 from brain_sparse_panel.models import absolute
 from brain_sparse_panel.record import find_record, remaining_scans
-from brain_sparse_panel.scans import images_of, reference_of
+from brain_sparse_panel.scans import reference_of, voxels_of_scans
 from brain_sparse_panel.segmenting import require_in_scene
 from brain_sparse_panel.tumour_nodes import segmented_from
 from braintumorseg.files import PathLike
@@ -39,10 +39,11 @@ def measure(
     csv_path, report_path = (_output(path) if path else None for path in (csv, report))
     source, scans = segmented_from(node, convention), _scans_under(node)
     options: dict[str, Any] = {"earlier": segmented_from(earlier, convention) if earlier else None}
-    options["brain"] = image_from_volume(reference_of(scans)) if scans else None
+    reference = {name: scan for name, scan in scans.items() if scan is reference_of(scans)}
+    voxels = voxels_of_scans(reference | scans if report_path else reference)
     if report_path:
-        options |= {"scans": images_of(scans), "title": node.GetName(), **_provenance(node)}
-    measurements = yield from in_worker(jobs.measure, source, csv_path, report_path, options)
+        options |= {"title": node.GetName(), **_provenance(node)}
+    measurements = yield from in_worker(jobs.measure, source, voxels, csv_path, report_path, options)
     require_in_scene(node)
     _show_tables(node, measurements)
     _draw_lines(node, measurements.lines)

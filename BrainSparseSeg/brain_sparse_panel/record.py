@@ -3,6 +3,7 @@
 import base64
 import zlib
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,15 @@ class Record:
         node.SetAttribute(_ATTRIBUTE, encode(asdict(self) | {"format_version": FORMAT_VERSION}))
 
 
+# The panel asks at every refresh.
+_decoded = lru_cache(maxsize=2)(decode)
+
+
 def find_record(node: Node | None) -> Record | None:
     text = node.GetAttribute(_ATTRIBUTE) if node else None
     if not text:
         return None
-    stored = decode(text)
+    stored = _decoded(text)
     if stored["format_version"] > FORMAT_VERSION:
         return None
     classes = {int(value): name for value, name in stored["classes"].items()}

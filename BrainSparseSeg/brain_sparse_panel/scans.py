@@ -9,8 +9,9 @@ import slicer
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.naming import SEQUENCES, sequence_of, title_of
+from braintumorseg_slicer.background.voxels import Voxels
 from braintumorseg_slicer.settings import Node
-from braintumorseg_slicer.volumes import create_volume, file_of, image_from_volume, name_of
+from braintumorseg_slicer.volumes import create_volume, file_of, name_of, voxels_from_volume
 
 DERIVED = "BrainSparseSeg.derived"
 """An attribute of volumes that we computed, which are never a scan."""
@@ -70,12 +71,12 @@ def reference_of(scans: Mapping[str, Node]) -> Node:
     return scans.get("t1c") or next(iter(scans.values()))
 
 
-def images_of(scans: Mapping[str, Node]) -> dict[str, sitk.Image]:
+def voxels_of_scans(scans: Mapping[str, Node]) -> dict[str, Voxels]:
     first_use: dict[Node, str] = {}
     for sequence, node in scans.items():
         if (first := first_use.setdefault(node, sequence)) != sequence:
             raise InputError(f"{name_of(node)} is given as both {title_of(first)} and {title_of(sequence)}.")
-    return {sequence: image_from_volume(node) for sequence, node in scans.items()}
+    return {sequence: voxels_from_volume(node) for sequence, node in scans.items()}
 
 
 def add_scans(patient: str, images: Mapping[str, sitk.Image], like: Node | None = None) -> dict[str, Node]:

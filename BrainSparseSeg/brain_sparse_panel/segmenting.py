@@ -10,7 +10,7 @@ import slicer
 
 from brain_sparse_panel import jobs, stacks
 from brain_sparse_panel.record import BRAIN_MASK, UNCERTAINTY, Record, Step, link_scans, pack, record_of, scans_of
-from brain_sparse_panel.scans import DERIVED, images_of, patient_name, reference_of
+from brain_sparse_panel.scans import DERIVED, patient_name, reference_of, voxels_of_scans
 from braintumorseg.errors import InputError
 from braintumorseg.images.grids import Grid
 from braintumorseg_slicer import segments
@@ -113,10 +113,10 @@ _BRAIN_TERMINOLOGY = (
 def _code(
     scans: dict[str, Node], model: str | None, mask: Node | None, smoothness: float | None, token: Hashable = None
 ) -> Task[jobs.Outcome]:
-    images = images_of(scans)
-    mask_image = _mask_image(mask, Grid.of(reference_of(images))) if mask else None
+    voxels = voxels_of_scans(scans)
+    mask_image = _mask_image(mask, Grid.of(reference_of(voxels).image())) if mask else None
     token = token or _token(scans, model, mask)
-    request = in_worker(jobs.segment, token, images, model=model, brain_mask=mask_image, smoothness=smoothness)
+    request = in_worker(jobs.segment, token, voxels, model=model, brain_mask=mask_image, smoothness=smoothness)
     return (yield from request)
 
 

@@ -10,9 +10,10 @@ from braintumorseg.images.dataset_json import declared_channels
 from braintumorseg.images.naming import SEQUENCES, sequence_of
 from braintumorseg.images.reading import volume_count
 from braintumorseg_slicer import space
+from braintumorseg_slicer.background.voxels import index_to_ras
 from braintumorseg_slicer.background.worker import Task, in_worker
 from braintumorseg_slicer.settings import Node
-from braintumorseg_slicer.volumes import file_of, image_from_volume, name_of
+from braintumorseg_slicer.volumes import file_of, image_from_volume
 
 
 def _sequence_behind(node: Node) -> Node | None:
@@ -26,39 +27,42 @@ def _loaded_count(node: Node) -> int:
     return node.GetImageData().GetNumberOfScalarComponents() if node.GetImageData() else 1
 
 
+def _order_of(node: Node) -> dict[int, str]:
+    """That of a dataset.json beside the file, else the Decathlon's."""
+    file = file_of(_sequence_behind(node) or node)
+    return (declared_channels(file) if file else None) or dict(enumerate(SEQUENCES))
+
+
 def is_stack(node: Node) -> bool:
     if not (isinstance(node, slicer.vtkMRMLNode) and node.IsA("vtkMRMLVolumeNode")):
         return False
-    if _loaded_count(node) > 1:
-        return True
-    file = file_of(node)
+    if sequence_of(node.GetName() or "") and not node.IsA("vtkMRMLVectorVolumeNode"):
+        return False  # One time point of a series of FLAIRs, say.
+    count, file = _loaded_count(node), file_of(node)
     try:
-        return bool(file and file.name.lower().endswith((".nii", ".nii.gz")) and volume_count(file) == len(SEQUENCES))
+        if count == 1 and file and file.name.lower().endswith((".nii", ".nii.gz")):
+            count = volume_count(file)
+        return count > 1 and sorted(_order_of(node)) == list(range(count))
     except InputError:  # The file has been damaged since, but the volume is in memory.
         return False
 
 
 def split(node: Node) -> Task[dict[str, Node]]:
-    """One new volume a sequence. Their order is that of a dataset.json beside the file, else the Decathlon's."""
-    sequence, count = _sequence_behind(node), _loaded_count(node)
-    file, to_ras = file_of(sequence or node), space.matrix_from(node.GetIJKToRASMatrix)
-    if count == 1:
-        images = (yield from in_worker(jobs.read_patient, str(file)))[1]
-        images = {name: _placed_like(node, image) for name, image in images.items()}
-        return add_scans(node.GetName(), images, like=node)
-    names = (declared_channels(file) if file else None) or dict(enumerate(SEQUENCES))
-    if sorted(names) != list(range(count)):
-        raise InputError(f"{name_of(node)} holds {count} volumes; a 4-D scan must hold FLAIR, T1, T1c and T2.")
-    images = {
-        sequence_of(name) or name.lower(): (
-            space.image_in_world(space.voxels_of(sequence.GetNthDataNode(index).GetImageData()), to_ras, node, False)
-            if sequence
-            else image_from_volume(node, index)
-        )
-        for index, name in names.items()
-    }
+    """One new volume a sequence."""
+    sequence, to_ras = _sequence_behind(node), space.matrix_from(node.GetIJKToRASMatrix)
+
+    def loaded(index: int) -> sitk.Image:
+        if sequence is None:
+            return image_from_volume(node, index)
+        return space.image_in_world(space.voxels_of(sequence.GetNthDataNode(index).GetImageData()), to_ras, node, False)
+
+    if _loaded_count(node) > 1:
+        images = {sequence_of(name) or name.lower(): loaded(index) for index, name in _order_of(node).items()}
+    else:
+        _, read = yield from in_worker(jobs.read_patient, str(file_of(node)))
+        images = {name: _placed_like(node, image) for name, image in read.items()}
     return add_scans(node.GetName(), images, like=node)
 
 
 def _placed_like(node: Node, image: sitk.Image) -> sitk.Image:
-    return space.image_in_world(sitk.GetArrayViewFromImage(image), space.index_to_ras(image), node, labels=False)
+    return space.image_in_world(sitk.GetArrayViewFromImage(image), index_to_ras(image), node, labels=False)

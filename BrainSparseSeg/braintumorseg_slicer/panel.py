@@ -41,7 +41,7 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._run: Run[Any] | None = None
         self._show_values: list[Callable[[], None]] = []
         self._parameter_node: Node | None = None
-        self._showing = self._removing = False
+        self._showing = self._unsettled = False
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def create_logic(self) -> Any:
@@ -72,9 +72,11 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._showing = False
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._scene_closing)
-        self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving, priority=_EARLY)
-        self.addObserver(scene, scene.NodeRemovedEvent, self._node_left, priority=_LATE)
-        for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent, scene.EndCloseEvent, scene.EndImportEvent):
+        for event in (scene.NodeAboutToBeRemovedEvent, scene.StartBatchProcessEvent):
+            self.addObserver(scene, event, self._scene_changing, priority=_EARLY)
+        for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+            self.addObserver(scene, event, self._scene_changed, priority=_LATE)
+        for event in (scene.NodeAddedEvent, scene.EndCloseEvent, scene.EndImportEvent):
             self.addObserver(scene, event, self.update, priority=_LATE)
         self.update()
 
@@ -122,7 +124,7 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     @property
     def updating(self) -> bool:
         """Whether widgets are changing by themselves, and not by the user's hand."""
-        return self._showing or self._removing or bool(slicer.mrmlScene.IsBatchProcessing())
+        return self._showing or self._unsettled or bool(slicer.mrmlScene.IsBatchProcessing())
 
     def update(self, *_: object) -> None:
         """Show the parameter node in the widgets."""
@@ -188,10 +190,10 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.cancel()
         self.status.show("")
 
-    def _node_leaving(self, *_: object) -> None:
-        # A selector that loses its node jumps to another, which must not pass for the user's choice.
-        self._removing = True
+    def _scene_changing(self, *_: object) -> None:
+        # A selector that loses its node, or its list, jumps to another, which must not pass for the user's choice.
+        self._unsettled = True
 
-    def _node_left(self, *_: object) -> None:
-        self._removing = False
+    def _scene_changed(self, *_: object) -> None:
+        self._unsettled = False
         self.update()

@@ -14,6 +14,7 @@ from braintumorseg.images.classes import colour_of, terminology_of
 from braintumorseg.images.grids import Grid, bounding_box, resample
 from braintumorseg.images.segnrrd import reference_grid
 from braintumorseg_slicer import space
+from braintumorseg_slicer.background.voxels import index_to_ras
 from braintumorseg_slicer.settings import Node, decode, encode
 from braintumorseg_slicer.volumes import add_node, name_of
 
@@ -105,7 +106,7 @@ def segmentation_grid(node: Node) -> Grid | None:
     if own is None or node.GetParentTransformNode() is None:
         return own
     blank = np.zeros(own.shape, np.uint8)
-    return Grid.of(space.image_in_world(blank, space.index_to_ras(own.image(blank)), node, labels=True))
+    return Grid.of(space.image_in_world(blank, index_to_ras(own.image(blank)), node, labels=True))
 
 
 def create_segmentation(name: str, like: Node | None = None) -> Node:
@@ -207,7 +208,7 @@ def write_classes(node: Node, labels: sitk.Image, classes: Mapping[int, str]) ->
 
 def _placed(node: Node, image: sitk.Image) -> Any:
     """An empty layer with the image's axes in the node's own space, or in the world if the node is warped."""
-    parent, to_ras, layer = space.parent_matrix(node), space.index_to_ras(image), slicer.vtkOrientedImageData()
+    parent, to_ras, layer = space.parent_matrix(node), index_to_ras(image), slicer.vtkOrientedImageData()
     own = to_ras if parent is None else np.linalg.solve(parent, to_ras)
     layer.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(own))
     return layer

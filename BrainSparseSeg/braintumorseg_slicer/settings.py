@@ -1,9 +1,10 @@
 """A module's settings, kept in its parameter node so that they are saved with the scene."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 Node = Any
 """An MRML node. Slicer's classes carry no type information."""
@@ -46,7 +47,7 @@ class Settings:
 
 def encode(value: object) -> str:
     """JSON with none of the characters that separate parameters, attributes and tags in a saved scene."""
-    return quote(json.dumps(value), safe="/,[]{}")
+    return re.sub(r"""[%;:|"'<>& \\]""", lambda found: f"%{ord(found[0]):02X}", json.dumps(value))
 
 
 def decode(text: str | None) -> Any:

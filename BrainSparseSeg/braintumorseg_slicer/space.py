@@ -1,4 +1,4 @@
-"""Between voxels in a node's own RAS space and SimpleITK images in the world, which are LPS."""
+"""Between a node's own space and the world, and between VTK images and arrays."""
 
 import itertools
 from typing import Any
@@ -10,31 +10,12 @@ import vtk
 from numpy.typing import NDArray
 from vtk.util import numpy_support
 
+from braintumorseg_slicer.background.voxels import Matrix, Voxels
 from braintumorseg_slicer.settings import Node
 
-Matrix = NDArray[np.float64]
-
-_FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # The cosine between two axes that rounding in a file's header can explain.
 _SQUARE_ENOUGH = 1e-3
 _SAMPLES_PER_AXIS = 9
-
-
-def index_to_ras(image: sitk.Image) -> Matrix:
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    matrix[:3, 3] = image.GetOrigin()
-    return _FLIP_RAS_LPS @ matrix
-
-
-def image_at(voxels: NDArray[Any], to_ras: Matrix) -> sitk.Image:
-    matrix = _FLIP_RAS_LPS @ to_ras
-    spacing = np.linalg.norm(matrix[:3, :3], axis=0)
-    image = sitk.GetImageFromArray(voxels, isVector=False)
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((matrix[:3, :3] / spacing).ravel().tolist())
-    image.SetOrigin(matrix[:3, 3].tolist())
-    return image
 
 
 def matrix_from(getter: Any) -> Matrix:
@@ -57,11 +38,19 @@ def is_square(to_ras: Matrix) -> bool:
     return bool(np.abs(axes.T @ axes - np.eye(3)).max() < _SQUARE_ENOUGH)
 
 
+def image_at(voxels: NDArray[Any], to_ras: Matrix) -> sitk.Image:
+    return Voxels(voxels, to_ras).image()
+
+
 def image_in_world(voxels: NDArray[Any], to_ras: Matrix, node: Node, labels: bool) -> sitk.Image:
+    return in_world(voxels, to_ras, node, labels).image()
+
+
+def in_world(voxels: NDArray[Any], to_ras: Matrix, node: Node, labels: bool) -> Voxels:
     """Voxels of `node` where Slicer shows them. They are resampled only under a warp or a shear."""
     parent = parent_matrix(node)
     if parent is not None and is_square(parent @ to_ras):
-        return image_at(voxels, parent @ to_ras)
+        return Voxels(voxels, parent @ to_ras)
 
     to_world = vtk.vtkGeneralTransform()
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), None, to_world)
@@ -80,7 +69,7 @@ def image_in_world(voxels: NDArray[Any], to_ras: Matrix, node: Node, labels: boo
     reslice.SetOutputExtent(0, size[0] - 1, 0, size[1] - 1, 0, size[2] - 1)
     reslice.SetInterpolationMode(vtk.VTK_RESLICE_NEAREST if labels else vtk.VTK_RESLICE_LINEAR)
     reslice.Update()
-    return image_at(voxels_of(reslice.GetOutput()), grid_to_world)
+    return Voxels(voxels_of(reslice.GetOutput()), grid_to_world)
 
 
 def _covering_grid(size: tuple[int, ...], to_ras: Matrix, to_world: Any) -> tuple[Matrix, list[int]]:

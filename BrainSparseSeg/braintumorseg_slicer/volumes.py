@@ -9,11 +9,16 @@ import vtk
 
 from braintumorseg.errors import InputError
 from braintumorseg_slicer import space
+from braintumorseg_slicer.background.voxels import Voxels, index_to_ras
 from braintumorseg_slicer.settings import Node
 
 
 def image_from_volume(node: Node, component: int | None = None) -> sitk.Image:
     """A copy of a scalar volume or a label map, or of one component of a vector volume."""
+    return voxels_from_volume(node, component).image()
+
+
+def voxels_from_volume(node: Node, component: int | None = None) -> Voxels:
     if not (isinstance(node, slicer.vtkMRMLNode) and node.IsA("vtkMRMLVolumeNode")):
         raise InputError(f"{name_of(node)} is not a volume.")
     data = node.GetImageData()
@@ -26,7 +31,7 @@ def image_from_volume(node: Node, component: int | None = None) -> sitk.Image:
         voxels = voxels[..., component]
     to_ras = space.matrix_from(node.GetIJKToRASMatrix)
     to_ras[:3, 3] += to_ras[:3, :3] @ data.GetExtent()[::2]
-    return space.image_in_world(voxels, to_ras, node, labels=bool(node.IsA("vtkMRMLLabelMapVolumeNode")))
+    return space.in_world(voxels, to_ras, node, labels=bool(node.IsA("vtkMRMLLabelMapVolumeNode")))
 
 
 def create_volume(image: sitk.Image, name: str, *, labels: bool = False, like: Node | None = None) -> Node:
@@ -44,7 +49,7 @@ def update_volume(node: Node, image: sitk.Image) -> None:
         node.SetAndObserveTransformNodeID(None)
         parent = np.eye(4)
     with slicer.util.NodeModify(node):
-        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.linalg.solve(parent, space.index_to_ras(image))))
+        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.linalg.solve(parent, index_to_ras(image))))
         node.SetAndObserveImageData(space.fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)))
 
 

@@ -76,9 +76,7 @@ def run(desktop, folder, repeats):
         lambda: logic.measure(node),
         lambda: click(panel.measure.ui.measureButton),
     )
-    print(
-        f"\nThe first Apply took {first:.2f} s. Scans of {labels.shape[::-1]} {images['t1c'].GetPixelIDTypeAsString()}s."
-    )
+    print(f"\nThe first Apply took {first:.2f} s. T1c: {labels.shape[::-1]}, {images['t1c'].GetPixelIDTypeAsString()}.")
 
 
 def main():

@@ -53,7 +53,7 @@ def _classes_of(node, widgets):
     return widgets.get(name, set()) if owner == "ui" else set()
 
 
-def _attribute_fault(node, widgets, called):
+def _attribute_fault(node, widgets, modules, called):
     owner, name = ast.unparse(node.value), node.attr
     if classes := _classes_of(node.value, widgets):
         members = [members_of(kind) for kind in classes if name in members_of(kind)]
@@ -76,7 +76,7 @@ def _attribute_fault(node, widgets, called):
         known = name in _ON_SLICER | CLASSES
     elif owner == "vtk":
         known = hasattr(vtk, name)
-    elif called and _CAPITALISED.fullmatch(name) and not owner.startswith(("np", "pickle", "queue", "subprocess")):
+    elif called and _CAPITALISED.fullmatch(name) and owner not in modules:
         known = name in _vtk_and_itk_names()
     elif _CAMEL_CASE.fullmatch(name):
         known = name in _qt_and_python_names() or name in widgets
@@ -99,9 +99,10 @@ def faults_in_source(source, widgets):
     """`widgets` gives the classes of the names in the module's .ui files."""
     nodes = list(ast.walk(ast.parse(source)))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    modules = {node.asname or node.name for node in nodes if isinstance(node, ast.alias) and node.name.islower()}
     for node in nodes:
         if isinstance(node, ast.Attribute):
-            fault = _attribute_fault(node, widgets, node in called)
+            fault = _attribute_fault(node, widgets, modules, node in called)
         elif isinstance(node, ast.Constant) and re.fullmatch(r"vtkMRML\w+Node", str(node.value)):
             fault = None if hasattr(slicer, node.value) else f"Slicer has no {node.value}"
         else:

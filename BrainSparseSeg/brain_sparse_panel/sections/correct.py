@@ -46,9 +46,9 @@ class CorrectSection(Section):
     def stop_painting(self, *_: object) -> None:
         if self._painted is not None:
             self._painted = None
-            self.editor.setActiveEffectByName("")
+            self.editor.setActiveEffect(None)
+            self.editor.setSegmentationNode(None)
             self.editor.removeViewObservations()
-            self.editor.setMRMLSegmentEditorNode(None)
             self.editor.visible = self.ui.paintButton.checked = False
 
     def _toggle_painting(self) -> None:
@@ -68,6 +68,8 @@ class CorrectSection(Section):
 
     def _create_editor(self) -> Widget:
         editor = slicer.qMRMLSegmentEditorWidget()
+        editor.setMaximumNumberOfUndoStates(10)
+        editor.setMRMLSegmentEditorNode(_editor_node())
         editor.setMRMLScene(slicer.mrmlScene)
         editor.setEffectNameOrder(["Paint", "Erase"])
         editor.unorderedEffectsVisible = editor.autoShowSourceVolumeNode = False

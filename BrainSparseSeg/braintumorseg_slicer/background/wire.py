@@ -4,6 +4,8 @@ import pickle
 import struct
 from typing import IO, Any
 
+import numpy as np
+
 GREETING = b"braintumorseg worker "
 _NUMBER = struct.Struct("<Q")
 
@@ -37,8 +39,8 @@ def receive_parts(pipe: IO[bytes], sizes: list[int]) -> Packet:
     return [_read(pipe, size) for size in sizes]
 
 
-def _read(pipe: Any, size: int) -> bytearray:
-    data = bytearray(size)
+def _read(pipe: Any, size: int) -> memoryview:
+    data = np.empty(size, np.uint8).data  # Unlike a bytearray, this is not cleared first.
     if pipe.readinto(data) != size:
         raise EOFError
     return data

@@ -39,7 +39,7 @@ def test_strokes_are_obeyed_and_an_update_can_be_undone(desktop, panel, result):
     assert same_masks(masks_of(result), before)
     assert np.array_equal(mask_of(strokes, "enhancing"), missed)
     slicer.util.selectModule("SegmentEditor")
-    assert not ui.paintButton.checked and panel.correct.editor.mrmlSegmentEditorNode() is None
+    assert not ui.paintButton.checked and panel.correct.editor.segmentationNode() is None
 
 
 def test_edits_on_the_result_itself_are_never_lost(desktop, panel, result):
@@ -83,8 +83,8 @@ def test_a_segment_added_to_the_result_counts_as_strokes_of_the_class_it_names(p
 
 
 def test_scans_are_coded_again_only_when_the_worker_has_lost_them(desktop, panel, result, tmp_path, monkeypatch):
-    sending = Mock(wraps=segmenting.images_of)
-    monkeypatch.setattr(segmenting, "images_of", sending)
+    sending = Mock(wraps=segmenting.voxels_of_scans)
+    monkeypatch.setattr(segmenting, "voxels_of_scans", sending)
     first, name = masks_of(result), result.GetName()
     set_mask(panel.logic.strokes(result), "oedema", healthy_spots(result)[0])
     panel.logic.correct(result, smoothness=8)

@@ -50,7 +50,7 @@ def test_every_name_exists_in_slicer_5_10_and_5_12(module):
         "slicer.app.layoutManger()",
         "slicer.vtkMRMLVolumNode()",
         "scene.AddNewNodeByClass('vtkMRMLLineNode')",
-        "node.GetImageDate()",
+        "node.GetImageDatum()",
         "node.GetTransformedImageData()",
         "qt.Qt.Chequed",
         "qt.pyqtSignal()",

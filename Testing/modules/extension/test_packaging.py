@@ -76,7 +76,7 @@ def test_a_wheel_runs_outside_the_checkout(tmp_path):
         archive.extractall(site)
         packed = {name for name in archive.namelist() if name.startswith("braintumorseg/")}
     assert packed == {name for name in files_of("BrainSparseSeg") if name.startswith("braintumorseg/")}
-    script = "import braintumorseg, runpy; print(braintumorseg.__file__); runpy.run_module('braintumorseg', run_name='__main__')"
+    script = "import braintumorseg as b, runpy; print(b.__file__); runpy.run_module(b.__name__, run_name='__main__')"
     output = run_python("-c", script, "demo", "-o", "demo", folder=tmp_path, search_path=[site])
     assert output.startswith(str(site))
     assert list((tmp_path / "demo").glob("*.png")) and list((tmp_path / "demo").glob("*.nii.gz"))

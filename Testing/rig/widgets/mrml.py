@@ -1,3 +1,4 @@
+import vtk
 from PySide6 import QtGui, QtWidgets
 from PySide6.QtCore import Property, Signal
 
@@ -53,8 +54,15 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            observe(scene, event, self._list_nodes, priority=10.0)
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def node_came_or_went(scene, event, node):
+            if any(map(node.IsA, self.nodeTypes)):
+                self._list_nodes()
+
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            _observations.append((scene, scene.AddObserver(event, node_came_or_went, 10.0)))
+        observe(scene, scene.EndBatchProcessEvent, self._list_nodes, priority=10.0)
         self.setEnabled(True)
         self._list_nodes()
 
@@ -80,7 +88,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         if self._scene is None:
             return
         row = max(self._combo.currentIndex(), 0)
-        nodes = [node for node in self._scene.GetNodes() if self._offers(node)]
+        kinds = self.nodeTypes
+        nodes = [node for node in self._scene.GetNodes() if any(map(node.IsA, kinds)) and self._offers(node)]
         self._choices = [None, *nodes] if self.noneEnabled else nodes
         self._combo.clear()
         self._combo.addItems([node.GetName() if node else self.noneDisplay for node in self._choices])
@@ -167,6 +176,13 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
 
     def setActiveEffectByName(self, name):
         self._editor.SetActiveEffectName(name)
+
+    def setActiveEffect(self, effect):
+        assert effect is None, "The rig has no effects"
+        self._editor.SetActiveEffectName(None)
+
+    def setMaximumNumberOfUndoStates(self, count):
+        pass
 
     def setEffectNameOrder(self, names):
         pass

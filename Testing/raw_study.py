@@ -110,3 +110,15 @@ def raw_study(scans, random):
         head = head if name == "t1c" else moved(head, random)[0]
         study[name] = with_bias_and_noise(thick_sliced(head) if name in ("flair", "t2") else head, random)
     return study
+
+
+def distances_from_published(ms_head, transforms):
+    """For T1 and T2 of the real MS head, how far our registration to FLAIR is from the publishers' over the brain."""
+    mask = sitk.ReadImage(ms_head / "brain_mask_on_flair.nii.gz")
+    points = Grid.of(mask).index_to_lps(np.argwhere(sitk.GetArrayViewFromImage(mask))[::301, ::-1])
+    distances = {}
+    for name in ("t1", "t2"):
+        theirs, ours = sitk.ReadTransform(ms_head / f"{name}_to_flair.tfm"), transforms.get(name, sitk.Transform())
+        returned = [ours.TransformPoint(theirs.TransformPoint(point)) for point in points.tolist()]
+        distances[name] = np.linalg.norm(returned - points, axis=1)
+    return distances

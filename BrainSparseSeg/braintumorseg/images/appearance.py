@@ -93,5 +93,5 @@ def agreement(first: Appearance, second: Appearance) -> float:
     return float(np.mean((mean(one * other) - mean(one) * mean(other)) ** 2 / np.maximum(variances, 1e-12)))
 
 
-def _percentiles(values: Floats, levels: tuple[float, ...]) -> Features:
+def _percentiles(values: NDArray[np.floating], levels: tuple[float, ...]) -> Features:
     return np.sort(values)[(np.array(levels) / 100 * (len(values) - 1)).astype(int)].astype(float)

@@ -49,19 +49,27 @@ class _Patient:
     folder: Path
     candidates: list[_Candidate] = field(default_factory=list)
     problem: str | None = None
+    dicom_id: str | None = None
 
     def case(self) -> Case:
         chosen: dict[str, _Candidate] = {}
-        for candidate in self.candidates:
+        for candidate in (one for one in self.candidates if one.role != _LABELS):
             first = chosen.setdefault(candidate.role, candidate)
             if first is not candidate:
                 both = f"{first.description} and {candidate.description}"
                 self.problem = f"There are two candidates for {title_of(first.role)}: {both}. Keep or name only one."
-        labels = chosen.pop(_LABELS, None)
         if self.problem or not chosen:
             return Case(self.name, {}, problem=self.problem or _no_scans(self.folder))
         order = [*(sequence for sequence in SEQUENCES if sequence in chosen), *chosen]
-        return Case(self.name, {role: chosen[role].source for role in order}, labels.source if labels else None)
+        return Case(self.name, {role: chosen[role].source for role in order}, self._labels())
+
+    def _labels(self) -> ImageSource | None:
+        """Of several, as when results were saved beside the scans, only one named as the scans are is trusted."""
+        found = [one for one in self.candidates if one.role == _LABELS]
+        if len(found) > 1:
+            prefixes = {_prefix(one.description) for one in self.candidates if one.role != _LABELS}
+            found = [one for one in found if _prefix(one.description) in prefixes]
+        return found[0].source if len(found) == 1 else None
 
 
 def find_case(source: PathLike) -> Case:
@@ -124,7 +132,12 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[_Patient]:
                 parts.append(found[0])
             else:
                 others += found
-    if parts and len(own) <= 1 and (own or not others):
+    if own or parts:
+        others = [patient for patient in others if patient.candidates]
+    elif not others and not all(_role(path.name) or "mask" in path.name.lower() for path in files):
+        own = [_Patient(_patient_name(folder), folder)]
+    one_person = len({patient.dicom_id for patient in (*own, *parts)} - {None}) <= 1
+    if parts and one_person and len(own) <= 1 and (own or not others):
         whole = own[0] if own else _Patient(_patient_name(folder), folder)
         whole.candidates += [candidate for part in parts for candidate in part.candidates]
         own, parts = [whole], []
@@ -135,8 +148,7 @@ def _is_part(patient: _Patient, folder: Path) -> bool:
     """Whether the folder holds one series or one file of a patient, not a patient with a single scan."""
     if len(patient.candidates) != 1 or patient.folder != folder:
         return False
-    is_series = patient.candidates[0].description.startswith("series")
-    return is_series or _role(folder.name) is not None
+    return patient.dicom_id is not None or _role(folder.name) is not None
 
 
 def _patient_name(folder: Path) -> str:
@@ -179,11 +191,15 @@ def _name_and_number(path: Path) -> tuple[str, int | None]:
     return stem, None
 
 
+def _prefix(path: PathLike) -> str:
+    return re.sub(r"[-_ .]*[^-_ .]+$", "", stem_of(Path(path).name))
+
+
 def _by_prefix(folder: Path, named: dict[Path, _Candidate]) -> list[_Patient]:
     """One patient, unless the folder holds several that differ in what comes before the names' last word."""
     groups: dict[str, list[_Candidate]] = defaultdict(list)
     for path, candidate in named.items():
-        groups[re.sub(r"[-_ .]*[^-_ .]+$", "", stem_of(path.name))].append(candidate)
+        groups[_prefix(path)].append(candidate)
     repeats = len({candidate.role for candidate in named.values()}) < len(named)
     if repeats and all(groups) and sum(len({one.role for one in group}) > 1 for group in groups.values()) > 1:
         return [_Patient(name, folder, group) for name, group in groups.items()]
@@ -226,6 +242,7 @@ def _in_series(folder: Path, found: list[dicom.Series]) -> list[_Patient]:
         ):
             role = "t1c"
         if role and series.tags["modality"] in ("MR", "OT", "") and series.depth >= FEWEST_SLICES:
-            patient = patients.setdefault(series.tags["patient"], _Patient(_patient_name(folder), folder))
+            person = series.tags["patient"]
+            patient = patients.setdefault(person, _Patient(_patient_name(folder), folder, dicom_id=person))
             patient.candidates.append(_Candidate(role, series.path, str(series)))
     return list(patients.values())

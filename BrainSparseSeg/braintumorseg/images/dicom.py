@@ -1,5 +1,6 @@
 """DICOM series. The path of any one slice stands for its whole series, as it does in Slicer."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ _TAGS = {
 }
 # As a share of the slice spacing. Positions are stored as rounded text.
 _UNEVENNESS = 0.2
+_FILE_META_BYTES = 300
+_MR_IMAGE_CLASS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.4(?![\d.])"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Slice:
 @dataclass(frozen=True)
 class Series:
     slices: list[Slice]
+    damaged: Path | None = None
+    """An unreadable image file that may be one of its slices."""
 
     @property
     def path(self) -> Path:
@@ -69,15 +74,30 @@ def is_dicom(path: Path) -> bool:
 def series_in(folder: Path) -> list[Series]:
     """The series whose files lie directly in the folder. Reports and other files without an image are passed over."""
     groups: dict[str, dict[str, Slice]] = defaultdict(dict)
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and is_dicom(path) and (part := _slice(path)):
+    unreadable = []
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".") and is_dicom(path)):
+        if part := _slice(path):
             # A slice that was copied twice counts once.
             groups[part.tags["series"]].setdefault(f"{part.tags['instance']} {part.position}", part)
-    return [Series(list(slices.values())) for slices in groups.values()]
+        else:
+            unreadable.append(path)
+    damaged = {uid: path for path in unreadable for uid in _series_missing(path, list(groups))}
+    return [Series(list(slices.values()), damaged.get(uid)) for uid, slices in groups.items()]
+
+
+def _series_missing(unreadable: Path, uids: list[str]) -> list[str]:
+    """The series that the file could be a slice of, going by what is left of its header."""
+    with unreadable.open("rb") as file:
+        start = file.read(1 << 16)
+    if len(start) > _FILE_META_BYTES and not re.search(_MR_IMAGE_CLASS, start[:_FILE_META_BYTES]):
+        return []
+    return [uid for uid in uids if re.search(re.escape(uid.encode()) + rb"(?![\d.])", start)] or uids
 
 
 def read_series(path: Path) -> sitk.Image:
     series = _series_at(path)
+    if series.damaged:
+        raise InputError(f"{series.damaged} is truncated or damaged, so DICOM {series} may be incomplete.")
     first = series.slices[0]
     refuse_oversized((*first.size[:2], series.depth), 1, str(path))
     if len(series.slices) == 1:

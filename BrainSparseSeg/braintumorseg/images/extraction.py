@@ -93,7 +93,7 @@ def _relative_profiles(scan: Scan, centre: Points, radii: Points) -> Floats:
     """The scan along the rays, from zero in air to one in brain, whatever the coil's gain in that direction."""
     profiles = rays.along_rays(scan.voxels, scan.grid, centre)
     reached = scan.field_of_view.holds(rays.indices_along_rays(scan.field_of_view, centre))
-    profiles = np.where(reached, profiles - min(np.percentile(profiles[::2, ::2], 2), 0), np.float32("nan"))
+    profiles = np.where(reached, profiles - min(float(np.percentile(profiles[::2, ::2], 2)), 0), np.float32("nan"))
     depths = np.round(radii[..., None] * np.linspace(0.55, 0.85, 9)).astype(int)
     levels = np.median(np.take_along_axis(profiles, np.clip(depths, 0, len(rays.DISTANCES) - 1), axis=-1), axis=-1)
     known = levels > 0
@@ -122,7 +122,7 @@ def _tissue(profiles: Mapping[str, Floats], fat_shows_on: str) -> Floats:
 def _scalp(profiles: Mapping[str, Floats], tissue: Floats) -> Mask:
     """Distances too near the skin to be the brain's edge, or none if there is no skull under that skin."""
     signal = rays.blurred(np.nan_to_num(np.fmax.reduce(list(profiles.values()))), 0.5)
-    lit = signal > 0.12 + 2 * max(np.percentile(signal[..., 90:], 30), 0)
+    lit = signal > 0.12 + 2 * max(float(np.percentile(signal[..., 90:], 30)), 0)
     # The skin is where the first long dark stretch begins; beyond it lie only ears, ghosts and padding.
     dark = _window_sum(lit.astype(np.float32), 0, 14) == 0
     skin = np.where(dark.any(axis=-1), dark.argmax(axis=-1), len(rays.DISTANCES))

@@ -170,7 +170,7 @@ def copy_onto(voxels: NDArray[Any], source: Grid, target: Grid, outside: float =
 
 def bounding_box(mask: NDArray[Any], margin: int | ArrayLike = 0) -> Box:
     """Slices around what is not zero, widened by a margin in voxels, one or one an axis. Empty if nothing is."""
-    rest = mask.any(axis=0)
+    rest = np.asarray(mask.any(axis=0))
     profiles = [mask.reshape(len(mask), -1).any(axis=1)]
     profiles += [rest.any(axis=tuple(set(range(rest.ndim)) - {axis})) for axis in range(rest.ndim)]
     if not profiles[0].any():

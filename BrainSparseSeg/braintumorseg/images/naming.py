@@ -13,6 +13,8 @@ _OTHER_WORDS = (
 )
 _AGENT = r"c|ce|gd|gad|gado\w*|km|post|postcontrast|postgad|postgd|contrast|enhanced"
 _NO_AGENT = r"pre|precontrast|pregad|native|non|no|without|wo"
+# Words that look as if they named this scan's sequence or contrast agent, and do not.
+_ASIDES = r" (to|in|on|space) (t1\w*|t2\w*|flair)\b|\b(pre|post) (op|operative|treatment|surgery|rt)\b"
 _PATTERNS = {
     "flair": r"\w*flair\w*|fla|t2f|dark ?fluid|darkfl|da fl|tirm",
     "t1c": r"(3d)?t1w? ?(c|ce|gd|gad|km|post|contrast)|ce?t1w?",
@@ -40,13 +42,13 @@ def sequence_of(name: str) -> str | None:
     """One of SEQUENCES, or None for labels, masks, other sequences and names that do not say."""
     words = _words(name)
     places = {sequence: _last(pattern, words) for sequence, pattern in _PATTERNS.items()}
-    # A patient's name comes first and could be anything; "t1_to_flair" is a T1.
+    # The last mention counts, since a patient's name comes first and could be anything.
     sequence = max(places, key=lambda candidate: (places[candidate], candidate == "t1c"))
     if places[sequence] < 0 or _last(f"{_LABEL_WORDS}|{_OTHER_WORDS}", words) > places[sequence]:
         return None
-    if _last(r"t1w? (\w+ )?(flair|tirm|dark ?fluid)|flair t1w?", words) >= 0:
+    if _last(r"t1w? ([a-z]+ )?(flair|tirm|dark ?fluid)|flair t1w?", words) >= 0:
         sequence = "t1"  # An inversion-recovery T1.
-    elif sequence == "t2" and places["flair"] >= 0:
+    elif sequence == "t2" and _last(r"flair ([a-z]+ )?t2w?", words) >= 0:
         sequence = "flair"
     if sequence == "t1" and (places["t1c"] >= 0 or _names_agent(words, places["t1"])):
         return "t1c"
@@ -54,8 +56,9 @@ def sequence_of(name: str) -> str | None:
 
 
 def _names_agent(words: str, place: int) -> bool:
-    # A lone "c" before the sequence is more likely a patient's initial.
-    named = _last(_AGENT, words) > place or _last(_AGENT.removeprefix("c|"), words) >= 0
+    # A lone "c" before the sequence, or any word before a number, is more likely part of the patient's name.
+    before = re.sub(r".*\b\d+\b|\bc\b", "", re.sub(r"\b(run|rec|echo) \w+", "", words[:place]))
+    named = _last(_AGENT, before + words[place:]) >= 0
     return named and not says_unenhanced(words)
 
 
@@ -65,7 +68,7 @@ def says_unenhanced(name: str) -> bool:
 
 def _words(name: str) -> str:
     text = re.sub(r"\+ ?c(?![a-z])", " ce ", stem_of(name).lower()).replace("t2*", "t2star")
-    return re.sub(r" (to|in|on|space) (t1\w*|t2\w*|flair)\b", "", " ".join(re.findall(r"[^\W_]+", text)))
+    return re.sub(_ASIDES, "", " ".join(re.findall(r"[^\W_]+", text)))
 
 
 def _last(pattern: str, words: str) -> int:

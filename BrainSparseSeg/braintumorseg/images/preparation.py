@@ -66,7 +66,8 @@ def prepare(
     progress(0.85, "Checking the scans")
     box = bounding_box(brain, _MARGIN)
     grid, brain = grid.cropped(box), brain[box]
-    volumes = dict(zip(volumes, thread_map(lambda volume: volume[box] * brain, volumes.values()), strict=True))
+    masked = not loose and given_mask is None and reference.stripped
+    volumes = {name: volume[box] if masked else volume[box] * brain for name, volume in volumes.items()}
     notes = [
         f"{title_of(name)} was moved by {motion.millimetres:.1f} mm and {motion.degrees:.1f} degrees "
         f"to match {reference.title}."

@@ -15,6 +15,7 @@ from braintumorseg.files import PathLike, atomic_path
 from braintumorseg.images import dicom, nifti
 from braintumorseg.images.classes import CLASSES_KEY
 from braintumorseg.images.grids import Volume
+from braintumorseg.images.integrity import is_intact
 from braintumorseg.images.limits import refuse_oversized
 from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
@@ -94,7 +95,10 @@ def _read(source: ImageSource) -> list[Volume]:
             return nifti.read_nifti(path)
         reader = _header(path)
         refuse_oversized(reader.GetSize(), reader.GetNumberOfComponents(), str(path))
-        return _volumes(reader.Execute(), str(path))
+        image = reader.Execute()
+        if not is_intact(path):
+            raise InputError(f"{path} is truncated or damaged. Copy or export it again.")
+        return _volumes(image, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except RuntimeError as error:

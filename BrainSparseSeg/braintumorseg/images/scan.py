@@ -101,6 +101,7 @@ def standardise(name: str, volume: Volume) -> Scan:
         raise InputError(f"The scan given as {title} is a CT. Only MRI can be segmented.")
     backgrounds = _backgrounds(raw, sample)
     tissue = raw != backgrounds[0] if backgrounds and np.isfinite(sample).all() else _differs(raw, backgrounds)
+    _refuse_lost_region(raw, sample, backgrounds, title)
     if not tissue.any():
         raise InputError(f"The {title} scan is empty: every voxel is the same or NaN.")
     grid = upright(whole.cropped(bounding_box(tissue, np.ceil(4 / np.array(whole.spacing[::-1])))))
@@ -142,6 +143,18 @@ def _differs(raw: NDArray[Any], backgrounds: list[Any]) -> Mask:
     return tissue
 
 
+def _refuse_lost_region(raw: NDArray[Any], sample: NDArray[Any], backgrounds: list[Any], title: str) -> None:
+    """NaN that stands for background reaches the image's faces. If none does, all of it is lost tissue."""
+    lost = ~np.isfinite(sample)
+    if lost.any() and all(np.isfinite(raw.take([0, -1], axis)).all() for axis in range(3)):
+        _refuse_nan(share_of(lost | _differs(sample, backgrounds), lost), title)
+
+
+def _refuse_nan(share: float, title: str) -> None:
+    if share > _MOST_NAN_SHARE:
+        raise InputError(f"{share:.0%} of the {title} scan's voxels in the head are NaN or infinite. Export it again.")
+
+
 def _is_ct(sample: NDArray[Any]) -> bool:
     """Soft tissue in a narrow peak 1,000 units above air, at the Hounsfield values or stored with 1,024 added."""
     values = sample[np.isfinite(sample)].astype(np.float32)
@@ -166,9 +179,7 @@ def _mend(voxels: Floats, lost: Mask, title: str) -> tuple[str, ...]:
     """NaN outside the brain is background. A little inside it takes the mean of its neighbours."""
     tissue = voxels != 0
     holes = lost & filled(closed(tissue))
-    share = np.count_nonzero(holes) / np.count_nonzero(tissue | holes)
-    if share > _MOST_NAN_SHARE:
-        raise InputError(f"{share:.0%} of the {title} scan's voxels in the head are NaN or infinite. Export it again.")
+    _refuse_nan(share_of(tissue | holes, holes), title)
     # Closing also reaches into the clefts of a brain's outline, which are background.
     holes &= filled(tissue)
     if not holes.any():

@@ -67,6 +67,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/images/__init__.py
   braintumorseg/images/alignment.py
   braintumorseg/images/appearance.py
+  braintumorseg/images/bias.py
   braintumorseg/images/cases.py
   braintumorseg/images/classes.py
   braintumorseg/images/conversion.py
@@ -75,6 +76,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/images/export.py
   braintumorseg/images/extraction.py
   braintumorseg/images/grids.py
+  braintumorseg/images/integrity.py
   braintumorseg/images/labels.py
   braintumorseg/images/learned.py
   braintumorseg/images/limits.py

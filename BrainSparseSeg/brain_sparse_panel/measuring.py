@@ -20,13 +20,13 @@ from braintumorseg_slicer.background.worker import Task, in_worker
 from braintumorseg_slicer.segments import drawn_on
 from braintumorseg_slicer.settings import Node
 from braintumorseg_slicer.tables import create_table, update_table
-from braintumorseg_slicer.volumes import add_node, file_of, image_from_volume
+from braintumorseg_slicer.volumes import add_node, file_of, image_from_volume, stamp_of
 
 if TYPE_CHECKING:
     from braintumorseg.reporting.measurements import Line, Measurements
 
 _MEASURES, _KIND = "BrainSparseSeg.measures", "BrainSparseSeg.measurement"
-_LINE = "line"
+LINE = "line"
 
 
 def measure(
@@ -43,10 +43,12 @@ def measure(
     voxels = voxels_of_scans(reference | scans if report_path else reference)
     if report_path:
         options |= {"title": node.GetName(), **_provenance(node)}
+    stamp = stamp_of(node)
     measurements = yield from in_worker(jobs.measure, source, voxels, csv_path, report_path, options)
     require_in_scene(node)
     _show_tables(node, measurements)
     _draw_lines(node, measurements.lines)
+    outputs_of(node, "regions")[0].measured_stamp = stamp
     return measurements
 
 
@@ -59,8 +61,14 @@ def export(node: Node, output: PathLike, to: Convention | None, convention: Conv
 
 def outputs_of(node: Node, kind: str) -> list[Node]:
     """The nodes that show a segmentation's measurements: "regions", "lesions", "diameters" or "line"."""
-    outputs = slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode" if kind == _LINE else "vtkMRMLTableNode")
+    outputs = slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode" if kind == LINE else "vtkMRMLTableNode")
     return [each for each in outputs if each.GetAttribute(_KIND) == kind and each.GetNodeReference(_MEASURES) is node]
+
+
+def is_out_of_date(node: Node) -> bool:
+    """Whether a segmentation has changed since it was measured in this session."""
+    stamp = stamp_of(node)
+    return any(getattr(table, "measured_stamp", stamp) != stamp for table in outputs_of(node, "regions"))
 
 
 def _output(path: PathLike) -> str:
@@ -101,7 +109,7 @@ def _show_tables(node: Node, measurements: "Measurements") -> None:
 
 
 def _draw_lines(node: Node, lines: list["Line"]) -> None:
-    for old in outputs_of(node, _LINE):
+    for old in outputs_of(node, LINE):
         if old.GetLocked():  # One that the user unlocked is theirs now.
             slicer.mrmlScene.RemoveNode(old)
     for index, line in enumerate(lines):
@@ -114,4 +122,4 @@ def _draw_lines(node: Node, lines: list["Line"]) -> None:
         markup.GetDisplayNode().SetGlyphScale(1.5)
         # A lesion's two lines cross where their captions would stand.
         markup.GetDisplayNode().SetPropertiesLabelVisibility(index % 2 == 0)
-        _mark(markup, node, _LINE)
+        _mark(markup, node, LINE)

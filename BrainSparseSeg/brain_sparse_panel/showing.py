@@ -3,7 +3,8 @@
 import numpy as np
 import slicer
 
-from brain_sparse_panel.record import STROKES, UNCERTAINTY, find_record, record_of, remaining_scans
+from brain_sparse_panel.measuring import LINE, outputs_of
+from brain_sparse_panel.record import BRAIN_MASK, STROKES, UNCERTAINTY, find_record, record_of, remaining_scans
 from brain_sparse_panel.scans import reference_of
 from braintumorseg_slicer import segments
 from braintumorseg_slicer.settings import Node
@@ -18,13 +19,15 @@ def show_result(node: Node) -> None:
     """Earlier results of this module are hidden, not removed."""
     for other in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if other is not node and find_record(other):
-            for part in filter(None, (other, other.GetNodeReference(STROKES))):
+            for part in filter(
+                None, (other, *map(other.GetNodeReference, (STROKES, BRAIN_MASK)), *outputs_of(other, LINE))
+            ):
                 part.SetDisplayVisibility(False)
     show_scans(remaining_scans(node))
     show_uncertainty(node, False)
     labels, grid = record_of(node).steps[-1].labels, segments.segmentation_grid(node)
     # The middle of the whole could fall between two lesions; the middle of the fullest row cannot.
-    slice_index = np.count_nonzero(labels, axis=(1, 2)).argmax()
+    slice_index = np.argmax([np.count_nonzero(each) for each in labels])
     row = np.count_nonzero(labels[slice_index], axis=1).argmax()
     columns = np.flatnonzero(labels[slice_index, row])
     if grid and len(columns):

@@ -46,10 +46,12 @@ def create_scene(folder):
         return logic
 
     slicer.modules = SimpleNamespace()
+    vtk.vtkObject.GlobalWarningDisplayOff()  # The terminologies' files are left out too, and it would say so.
     for name, class_name in _LOGIC_CLASSES.items():
         logic = attached(getattr(slicer, class_name)())
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    vtk.vtkObject.GlobalWarningDisplayOn()
     slicer.modules.colors.logic().AddDefaultColorNodes()
 
     for name, orientation in {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}.items():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from brain_sparse_panel import measuring
 from brain_sparse_panel.sections import Section, open_in_browser
 from braintumorseg_slicer.panel import ModulePanel
+from braintumorseg_slicer.status import ERROR_STYLE
 from braintumorseg_slicer.views import centre_views
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class MeasureSection(Section):
         self.ui.measureButton.connect("clicked()", lambda: self._measure())
         self.ui.csvButton.connect("clicked()", self._save_csv)
         self.ui.reportButton.connect("clicked()", self._save_report)
+        self.ui.outOfDate.styleSheet = ERROR_STYLE
         self.ui.tableChoice.connect("currentIndexChanged(int)", panel.update)
 
     def refresh(self) -> None:
@@ -28,6 +30,7 @@ class MeasureSection(Section):
         self.ui.measureButton.enabled = self.ui.csvButton.enabled = self.ui.reportButton.enabled = ready
         tables = measuring.outputs_of(node, self.ui.tableChoice.currentText) if node else []
         self.ui.table.setMRMLTableNode(tables[0] if tables else None)
+        self.ui.outOfDate.visible = bool(tables) and measuring.is_out_of_date(node)
         self.ui.table.visible = self.ui.tableChoice.visible = bool(tables)
 
     def _measure(self, csv: str | None = None, report: str | None = None) -> None:

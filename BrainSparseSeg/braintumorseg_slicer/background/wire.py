@@ -1,5 +1,6 @@
 """Messages between Slicer and its worker. They cross private pipes only, so no image ever reaches a disk."""
 
+import io
 import pickle
 import struct
 from typing import IO, Any
@@ -9,20 +10,28 @@ import numpy as np
 GREETING = b"braintumorseg worker "
 _NUMBER = struct.Struct("<Q")
 
-Packet = list[Any]
-"""A pickle, followed by the voxel buffers that it refers to without copying them."""
+
+class Packet(list[Any]):
+    """A pickle, followed by the voxel buffers that it refers to without copying them."""
+
+    owners: object = None
+    """Keeps the images alive; in SimpleITK 2.5 their buffers do not."""
 
 
 def pack(message: object) -> Packet:
-    buffers: list[pickle.PickleBuffer] = []
-    return [pickle.dumps(message, protocol=5, buffer_callback=buffers.append), *(buffer.raw() for buffer in buffers)]
+    stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+    pickler = pickle.Pickler(stream, protocol=5, buffer_callback=buffers.append)
+    pickler.dump(message)
+    packet = Packet([stream.getvalue(), *(buffer.raw() for buffer in buffers)])
+    packet.owners = pickler  # Its memo holds every object that it has met.
+    return packet
 
 
-def unpack(packet: Packet) -> Any:
+def unpack(packet: list[Any]) -> Any:
     return pickle.loads(packet[0], buffers=packet[1:])
 
 
-def send(pipe: IO[bytes], packet: Packet) -> None:
+def send(pipe: IO[bytes], packet: list[Any]) -> None:
     pipe.write(b"".join(map(_NUMBER.pack, [len(packet), *map(len, packet)])))
     for part in packet:
         pipe.write(part)
@@ -36,7 +45,7 @@ def receive_sizes(pipe: IO[bytes]) -> list[int]:
 
 
 def receive_parts(pipe: IO[bytes], sizes: list[int]) -> Packet:
-    return [_read(pipe, size) for size in sizes]
+    return Packet(_read(pipe, size) for size in sizes)
 
 
 def _read(pipe: Any, size: int) -> memoryview:

@@ -33,7 +33,9 @@ def in_worker(function: Callable[..., Any] | str, /, *arguments: Any, **keywords
 
     Naming the function as "module:name" spares Slicer from importing it.
     """
-    return (yield [*wire.pack((sys.path, Path.cwd())), *wire.pack((function, arguments, keywords))])
+    request = wire.pack((function, arguments, keywords))
+    request[:0] = wire.pack((sys.path, Path.cwd()))  # Read first, since the job's modules may lie on that path.
+    return (yield request)
 
 
 class Run(Generic[Result]):
@@ -43,7 +45,7 @@ class Run(Generic[Result]):
         self.progress = progress
         self.done = False
         self.error: Exception | None = None
-        self.request: wire.Packet = []
+        self.request = wire.Packet()
         self.when_done: Callable[[], None] = lambda: None
         self._task = task
 
@@ -64,7 +66,7 @@ class Run(Generic[Result]):
             self.when_done()
 
     def abandon(self, reason: Exception) -> None:
-        self.error, self.done, self.request = reason, True, []
+        self.error, self.done, self.request = reason, True, wire.Packet()
         self._task.close()
         self.when_done()
 
@@ -126,7 +128,7 @@ class Worker:
         if run in self._waiting:
             self._waiting.remove(run)
         elif run is self._running and self.process:
-            self.process.send([])
+            self.process.send(wire.Packet())
             self._kill_at = time.monotonic() + GRACE_SECONDS
         run.abandon(Cancelled())
 
@@ -156,4 +158,4 @@ class Worker:
                 continue
             self._running = run
             self.process.send(run.request)
-            run.request = []
+            run.request = wire.Packet()

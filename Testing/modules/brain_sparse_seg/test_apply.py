@@ -10,7 +10,15 @@ from braintumorseg.images.grids import Grid
 from braintumorseg_slicer import segments
 from braintumorseg_slicer.space import matrix_from
 from braintumorseg_slicer.volumes import create_volume, stamp_of
-from Testing.modules.brain_sparse_seg.scene_steps import dice, mask_of, masks_of, names_in_scene, set_mask, whole_of
+from Testing.modules.brain_sparse_seg.scene_steps import (
+    dice,
+    mask_of,
+    masks_of,
+    names_in_scene,
+    same_masks,
+    set_mask,
+    whole_of,
+)
 
 
 def test_a_real_patient_is_segmented_as_the_core_does_it(desktop, panel, original_patient):
@@ -76,6 +84,15 @@ def test_an_edited_brain_mask_is_followed(desktop, panel, result, phantom):
     set_mask(mask, "brain", brain)
     desktop.click(panel, panel.correct.ui.updateButton)
     assert whole_of(result)[:top].any() and not whole_of(result)[top + 1 :].any()
+
+
+def test_a_second_apply_hides_the_first_result_and_its_lines_but_keeps_them(desktop, panel, result):
+    first = masks_of(result)
+    panel.logic.measure(result)
+    desktop.click(panel, panel.ui.applyButton)
+    assert panel.settings.node("result") is not result and same_masks(masks_of(result), first)
+    lines = slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")
+    assert lines and not any(node.GetDisplayVisibility() for node in (result, *lines))
 
 
 def test_cancel_resets_the_controls_and_leaves_nothing(desktop, panel, loaded):

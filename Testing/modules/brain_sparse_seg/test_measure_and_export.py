@@ -40,6 +40,10 @@ def test_tables_and_lines_agree_with_the_core_and_are_replaced_by_the_next_run(d
     assert np.allclose(lengths, [expected.diameters[0]["longest_mm"], expected.diameters[0]["perpendicular_mm"]])
     ui.tableChoice.currentText = "diameters"
     assert column(ui.table.mrmlTableNode(), "longest_mm")[0] == pytest.approx(lengths[0])
+    assert ui.outOfDate.isHidden()
+    set_mask(outline, "Edema", dab(mask_of(outline, "Edema").shape, (40, 40, 30)))
+    panel.enter()
+    assert not ui.outOfDate.isHidden()
 
 
 def test_change_against_an_earlier_label_map_reaches_the_csv(desktop, panel, outline, phantom, tmp_path):

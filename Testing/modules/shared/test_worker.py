@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+import weakref
 
 import numpy as np
 import psutil
@@ -9,6 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from braintumorseg import Cancelled, InputError
+from braintumorseg_slicer.background import wire
 from braintumorseg_slicer.background import worker as worker_module
 from braintumorseg_slicer.background.memory import Forgotten
 from braintumorseg_slicer.background.process import WorkerError
@@ -58,6 +60,13 @@ def test_an_image_crosses_with_its_geometry_and_tags_and_touches_no_temporary_fo
     assert (result.GetOrigin(), result.GetDirection()) == (image.GetOrigin(), image.GetDirection())
     assert result.GetMetaData("note") == "ødema"
     assert seen == [(0.5, "Doubling", [])]
+
+
+def test_a_packet_keeps_its_images_alive():
+    image = sitk.Image(4, 4, 4, sitk.sitkUInt8) + 7
+    alive, packet = weakref.ref(image), wire.pack([image])
+    del image
+    assert alive() is not None and wire.unpack(packet)[0][1, 2, 3] == 7
 
 
 def test_state_lasts_between_jobs_until_it_is_replaced(worker):

@@ -78,10 +78,7 @@ def compare(
     if resampled(grids[1], placed[0].grid):
         notes.append("The candidate was resampled onto the reference's grid by nearest neighbour.")
     settings: dict[str, str | float] = {"matching": matching.method, "tolerance_mm": tolerance_mm, "hd": DEFINITION}
-    # A lone row leaves the threads to its own steps.
-    rows = (
-        thread_map(row, groups, part_of(progress, 0.3, 1), "Comparing") if len(groups) > 1 else list(map(row, groups))
-    )
+    rows = thread_map(row, groups, part_of(progress, 0.3, 1), "Comparing")
     return Comparison(rows, notes, settings)
 
 

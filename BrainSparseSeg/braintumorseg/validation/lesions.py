@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import content_box, enclosing
 from braintumorseg.validation.overlap import Mask, overlap_scores
 from braintumorseg.validation.surfaces import SurfaceDistances, surface_distances
@@ -24,7 +23,7 @@ def lesion_scores(
     """`whole` holds the distances between the complete masks, which serve again where there is just one lesion."""
     reference, candidate = np.pad(reference, _DILATIONS), np.pad(candidate, _DILATIONS)
     surroundings = _dilated(reference)
-    (lesions, lesion_count), (pieces, piece_count) = thread_map(_components, (surroundings, candidate))
+    (lesions, lesion_count), (pieces, piece_count) = map(_components, (surroundings, candidate))
 
     touching = surroundings & candidate
     pairs = lesions[touching].astype(np.int64) * (piece_count + 1) + pieces[touching]

@@ -28,6 +28,8 @@ class Placed:
     grid: Grid
     box: Box
     codes: Codes
+    owner: sitk.Image | None = None
+    """Where `codes` is a view of an image's own voxels, that image, which must outlive it."""
 
     @classmethod
     def empty(cls, grid: Grid) -> "Placed":
@@ -49,7 +51,7 @@ def on_one_grid(items: Sequence[Placed], lattice: Grid) -> list[Placed]:
     grid = _part_of(lattice, extent)
     box = NOWHERE if shared == NOWHERE else box_at(start_of(shared) - start_of(extent), shape_of(shared))
     return [
-        Placed(grid, box, reframed(_sampled(item, lattice, own), own, shared))
+        Placed(grid, box, reframed(_sampled(item, lattice, own), own, shared), item.owner)
         for item, own in zip(items, boxes, strict=True)
     ]
 

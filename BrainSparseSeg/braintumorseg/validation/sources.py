@@ -165,15 +165,14 @@ def _from_segments(file: SegmentFile, name: str) -> Source:
 
 
 def _coded(image: sitk.Image, what: str) -> tuple[Placed, dict[int, int]]:
-    """A copy of the labelled box, in small codes, and the code of each value that occurs."""
+    """The labelled box, in small codes, and the code of each value that occurs."""
     voxels = sitk.GetArrayViewFromImage(image)
     box: Box = content_box(voxels)
-    codes, code_of = _codes_of(voxels[box], what)
-    return Placed(Grid.of(image), box, codes), code_of
+    codes, code_of = _codes_of(np.ascontiguousarray(voxels[box]), what)
+    return Placed(Grid.of(image), box, codes, image if np.may_share_memory(codes, voxels) else None), code_of
 
 
 def _codes_of(voxels: NDArray[Any], what: str) -> tuple[Codes, dict[int, int]]:
-    voxels = voxels.copy()
     top = voxels.max(initial=0)
     if 0 < top <= _SMALL_VALUE and (voxels.dtype.kind == "u" or voxels.min() >= 0):
         codes = voxels.astype(np.uint8, copy=False)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from braintumorseg.threads import thread_map
 from braintumorseg.validation.boxes import content_box, enclosing
 from braintumorseg.validation.nearest import REACH, distances_to
 from braintumorseg.validation.overlap import Mask
@@ -16,7 +15,6 @@ from braintumorseg.validation.surface_elements import element_areas
 Numbers = NDArray[np.float64]
 
 DEFINITION = "surface elements weighted by area, the larger of the two directed percentiles (as surface-distance)"
-_CELLS_WORTH_A_THREAD = 2000
 
 
 @dataclass(frozen=True)
@@ -80,9 +78,7 @@ def surface_distances(
         order = np.argsort(distances)
         return distances[order], area_of[codes[own].ravel()[cells[own][order]]]
 
-    return SurfaceDistances(
-        thread_map(directed, (0, 1)) if len(cells[0]) > _CELLS_WORTH_A_THREAD else [directed(0), directed(1)]
-    )
+    return SurfaceDistances([directed(0), directed(1)])
 
 
 def _cell_codes(mask: Mask) -> NDArray[np.uint8]:

@@ -49,6 +49,15 @@ def test_a_mask_gives_the_same_however_it_was_saved(saved):
     assert bts.compare(MASKS[0], saved(MASKS[1])).rows == bts.compare(MASKS[0], MASKS[1]).rows
 
 
+def test_a_result_does_not_follow_later_changes_to_its_inputs():
+    noise = np.random.default_rng(0).random((3, 9, 9, 9)) < 0.5
+    images = [image(mask) for mask in noise]
+    result = bts.staple(images)
+    for one in images:
+        one *= 0
+    assert np.array_equal(voxels(result.majority), noise.sum(axis=0) > 1)
+
+
 def test_nothing_is_cut_off_by_a_first_input_that_is_cropped():
     half = MASKS[0][:, :, :16]
     result = bts.staple([half, *MASKS[1:]])

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 from braintumorseg.errors import InputError
 from braintumorseg.images import rays
 from braintumorseg.images.alignment import find_motion, share_outline
+from braintumorseg.images.bias import without_bias
 from braintumorseg.images.extraction import find_brain
 from braintumorseg.images.grids import Grid, Points, bounding_box, resample
 from braintumorseg.images.limits import refuse_implausible_extent
@@ -80,15 +81,10 @@ def prepare(
         notes.append(f"The skull was removed, leaving {brain_ml:,.0f} ml. Check the brain mask.")
     notes += check_scans(study, volumes, brain, grid)
 
-    def finished(scan: Scan) -> sitk.Image:
-        volume = volumes[scan.name]
-        if not scan.stripped:
-            # Where a scan does not reach, the brain should look unremarkable, not black.
-            seen = scan.coverage(grid)
-            volume[brain & ~seen] = np.median(volume[brain & seen][::16])
-        return grid.image(volume)
-
-    images = dict(zip(volumes, thread_map(finished, study), strict=True))
+    finished = thread_map(lambda scan: _finished(scan, volumes[scan.name], brain, grid), study)
+    images = {scan.name: image for scan, (image, _) in zip(study, finished, strict=True)}
+    if evened := [scan.title for scan, (_, corrected) in zip(study, finished, strict=True) if corrected]:
+        notes.append(f"Uneven brightness was corrected in {', '.join(evened)}.")
     transforms = {name: motion.transform for name, motion in motions.items()}
     progress(1, "Prepared")
     return PreparedScans(images, grid.image(brain), reference.field_of_view, notes, transforms)
@@ -129,6 +125,18 @@ def _brain(
         return grid, volumes, _outline([volumes[scan.name] for scan in stripped], one_outline)
     seen = [filled(volumes[scan.name] != 0) if scan.stripped else scan.coverage(grid) for scan in study]
     return grid, volumes, brain & np.logical_or.reduce(seen)
+
+
+def _finished(scan: Scan, volume: Floats, brain: Mask, grid: Grid) -> tuple[sitk.Image, bool]:
+    """The image, and whether its bias was corrected. Stripped scans stay as they are, like those models learn from."""
+    if scan.stripped:
+        return grid.image(volume), False
+    corrected = without_bias(volume, brain)
+    volume = volume if corrected is None else corrected
+    # Where a scan does not reach, the brain should look unremarkable, not black.
+    seen = scan.coverage(grid)
+    volume[brain & ~seen] = np.median(volume[brain & seen][::16])
+    return grid.image(volume), corrected is not None
 
 
 def _notes_on(scan: Scan, volume: Floats, brain: Mask) -> list[str]:

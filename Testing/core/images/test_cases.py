@@ -9,7 +9,8 @@ from braintumorseg.images.cases import SEQUENCES, find_case, find_cases, sequenc
 from braintumorseg.images.reading import Channel
 
 NAMES = {
-    "flair": "fla|FLAIR (1).nii.gz|x-t2f.nii.gz|T2 FLAIR|Ax T2_FLAIR_1|T2FLAIR|flair_to_t1|5: t2_tirm_dark-fluid|T1_07_flair",
+    "flair": "fla|FLAIR (1).nii.gz|x-t2f.nii.gz|T2 FLAIR|Ax T2_FLAIR_1|T2FLAIR|flair_to_t1|5: t2_tirm_dark-fluid"
+    "|T1_07_flair",
     "t1": "T1|a_t1.nii|x-t1n.nii.gz|sub-01_T1w.nii.gz|T1 pre|T1 pre-contrast|MPRAGE|T1 FLAIR|t1_1|C_03_t1|post_op_t1"
     "|T1 without contrast|seg_study_t1|GD_004_t1.nii",
     "t1c": "CT1|T1 post|t1gd|T1+C|a_t1ce.nii (1).gz|x-t1c.nii.gz|sub-01_ce-gadolinium_T1w.nii|T1 CE|t1_mprage_KM|T1c_1"

@@ -4,6 +4,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from braintumorseg import Cancelled
+from braintumorseg.images.bias import without_bias
 from braintumorseg.images.cases import find_case
 from braintumorseg.images.grids import Grid, resample, same_grid
 from braintumorseg.images.phantom import make_phantom
@@ -167,6 +168,16 @@ def test_a_supplied_mask_is_used(ms_head):
     prepared = prepare({"flair": ms_head / "flair.nii.gz"}, mask)
     assert dice(brain_on(prepared, mask), array(mask) > 0) > 0.98
     assert not array(prepared.scans["flair"])[array(prepared.brain) == 0].any()
+
+
+def test_a_strong_bias_field_is_removed_and_a_weak_one_left():
+    random = np.random.default_rng(0)
+    z, y, x = np.ogrid[-1:1:90j, -1:1:100j, -1:1:80j]
+    brain, tumour = x * x + y * y + z * z < 1, (x - 0.5) ** 2 + y * y + z * z < 0.15
+    tissue = (brain * random.normal(100 + 100 * tumour, 5)).astype(np.float32)
+    corrected = without_bias(tissue * np.exp(0.5 * x - 0.3 * y * z).astype(np.float32), brain)
+    assert np.std(np.log(corrected[brain] / tissue[brain])) < 0.02
+    assert without_bias(tissue * np.exp(0.1 * x).astype(np.float32), brain) is None
 
 
 def test_cancelling(stripped):

@@ -1,0 +1,152 @@
+"""Whole-tumour Dice lost on simulated raw scans, the real heads, and the time a raw study takes.
+
+    python -m Testing.benchmarks.raw_scans DATA_FOLDER FOLDS_FOLDER [--patients N] [--parts dice heads speed]
+
+FOLDS_FOLDER holds fold models and a folds.json that maps each patient to the model that has not seen them.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import zlib
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+import braintumorseg as bts
+from braintumorseg.images.cases import SEQUENCES, find_case, find_cases
+from braintumorseg.images.grids import Grid, bounding_box, resample
+from braintumorseg.images.preparation import prepare
+from braintumorseg.images.reading import read_image, read_images, write_image
+from Testing import raw_study as simulate
+
+load_model = cache(bts.load_model)
+
+# Each is a change to the four scans, and the most Dice that it may cost.
+CONDITIONS = {
+    "Reoriented and rescaled": (lambda scans, random: each(scans, SEQUENCES, simulate.reoriented, random), 0.005),
+    "Moved by 5-10 mm and 5-10 degrees": (
+        lambda scans, random: each(scans, ("flair", "t1", "t2"), lambda scan: simulate.moved(scan, random)[0]),
+        0.02,
+    ),
+    "FLAIR and T2 at 5 mm": (lambda scans, random: each(scans, ("flair", "t2"), simulate.thick_sliced), 0.03),
+    "With skull": (simulate.with_skull, 0.03),
+    "Skull, motion, 5 mm, bias and noise": (simulate.raw_study, None),
+}
+TIMED_SEGMENTATION = """
+import resource, sys, time
+from braintumorseg import segment
+from braintumorseg.images.cases import find_case
+start = time.perf_counter()
+segment(**find_case(sys.argv[1]).scans)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+"""
+
+
+def each(scans, names, change, *arguments):
+    return scans | {name: change(scans[name], *arguments) for name in names}
+
+
+def mask_on(image, grid):
+    return sitk.GetArrayFromImage(resample(image, grid, labels=True)) > 0
+
+
+def dice(one, other):
+    return 2 * np.count_nonzero(one & other) / (np.count_nonzero(one) + np.count_nonzero(other))
+
+
+def patient_scores(case, model):
+    """Dice on the clean scans and under each condition, NaN for a refusal; then the brain mask's two scores."""
+    images = read_images({**case.scans, "truth": case.labels})
+    grid = Grid.of(images["t1c"]).cropped(bounding_box(simulate.brain_of(images), 24))
+    scans = {name: resample(image, grid, labels=True) for name, image in images.items()}
+    truth, random = mask_on(scans.pop("truth"), grid), np.random.default_rng(zlib.crc32(case.name.encode()))
+    scores = []
+    for change in [lambda scans, random: scans, *(change for change, _ in CONDITIONS.values())]:
+        try:
+            result = bts.segment(**change(scans, random), model=model)
+        except bts.InputError as error:
+            print(f"{case.name}: {error}", file=sys.stderr)
+            result = None
+        scores.append(dice(mask_on(result.labels, grid), truth) if result else np.nan)
+    brain = mask_on(result.brain_mask, grid) if result else np.zeros_like(truth)
+    scores += [dice(brain, simulate.brain_of(scans)), brain[truth].mean()]
+    print(case.name, np.round(scores, 3), file=sys.stderr)
+    return scores
+
+
+def print_dice(cases, folds):
+    model_of = json.loads((folds / "folds.json").read_text())
+    scores = np.array([patient_scores(case, load_model(folds / model_of[case.name])) for case in cases])
+    clean, *changed, brain, kept = np.nan_to_num(scores).T
+    print(f"{len(cases)} patients out of fold; whole-tumour Dice {clean.mean():.3f} on the clean scans.\n")
+    print("| Scans | Mean Dice lost | Standard error | Worst | Target | Refused |\n|---|---|---|---|---|---|")
+    refusals = np.isnan(scores).sum(axis=0)[1:-2]
+    for (name, (_, target)), found, refused in zip(CONDITIONS.items(), changed, refusals, strict=True):
+        lost = clean - found
+        error = lost.std(ddof=1) / np.sqrt(len(lost))
+        print(f"| {name} | {lost.mean():.3f} | {error:.3f} | {lost.max():.3f} | {target or ''} | {refused} |")
+    print(f"\nIn the last row the brain mask has Dice {brain.mean():.3f} (worst {brain.min():.3f})", end=" ")
+    print(f"and holds {kept.mean():.1%} of the tumour (worst {kept.min():.1%}).\n")
+
+
+def print_heads(heads):
+    ms_head, tumour_head = heads / "ms-three-sequences", heads / "tumour-t1c"
+    scans, published = find_case(ms_head).scans, read_image(ms_head / "brain_mask_on_flair.nii.gz")
+    result, grid = bts.segment(**scans), Grid.of(published)
+    print("| Real head | Measure | Result | Target |\n|---|---|---|---|")
+    print(f"| MS | Brain mask Dice | {dice(mask_on(result.brain_mask, grid), mask_on(published, grid)):.3f} | 0.92 |")
+    for name, gaps in simulate.distances_from_published(ms_head, prepare(scans).transforms).items():
+        figures = f"{gaps.mean():.2f} mm, at most {gaps.max():.2f}"
+        print(f"| MS | {name.upper()}: mean distance from the published transform | {figures} | 1.5 |")
+    print(f"| MS | Called tumour | {mask_on(result.labels, grid).sum() * grid.voxel_ml:.1f} ml | under 5 |")
+    result = bts.segment(t1c=tumour_head / "brain1_image.nrrd")
+    outline = mask_on(read_image(tumour_head / "brain1_label.nrrd"), grid := Grid.of(result.labels))
+    print(
+        f"| Tumour, T1c alone | Outline within the brain mask | {mask_on(result.brain_mask, grid)[outline].mean():.1%} | |"
+    )
+    print(f"| Tumour, T1c alone | Dice with the outline | {dice(mask_on(result.labels, grid), outline):.2f} | |\n")
+
+
+def print_speed(case):
+    from Testing.benchmarks.stock_pipeline import stock_seconds
+
+    prepared = Path(case.scans["t1c"]).parent
+    print("| Work | Seconds | Share of stock | Peak GB |\n|---|---|---|---|")
+    stock = stock_seconds(prepared)
+    print(f"| Stock pipeline, prepared scans | {stock:.1f} | 1 | |")
+    with tempfile.TemporaryDirectory() as raw:
+        for name, scan in simulate.raw_study(read_images(case.scans), np.random.default_rng(0)).items():
+            write_image(sitk.Cast(scan, sitk.sitkInt16), Path(raw, f"{name}.nii.gz"))
+        for name, folder in (("prepared scans", prepared), ("raw study", raw)):
+            output = subprocess.check_output([sys.executable, "-c", TIMED_SEGMENTATION, folder])
+            seconds, gigabytes = map(float, output.split())
+            print(f"| `segment`, {name} | {seconds:.1f} | {seconds / stock:.2f} | {gigabytes:.2f} |")
+
+
+def main():
+    shared = os.environ.get("BRAINTUMORSEG_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("folds", type=Path)
+    parser.add_argument("--patients", type=int, default=8, help="how many, spread evenly over the sorted list")
+    parser.add_argument("--heads", type=Path, default=Path(shared, "heads"))
+    parser.add_argument("--parts", nargs="+", choices=["dice", "heads", "speed"], default=["dice", "heads", "speed"])
+    arguments = parser.parse_args()
+    cases = [case for case in find_cases(arguments.data) if len(case.scans) == len(SEQUENCES)]
+    count = min(arguments.patients, len(cases))
+    if "dice" in arguments.parts:
+        print_dice([cases[int((at + 0.5) * len(cases) / count)] for at in range(count)], arguments.folds)
+    if "heads" in arguments.parts:
+        print_heads(arguments.heads)
+    if "speed" in arguments.parts:
+        print_speed(cases[0])
+
+
+if __name__ == "__main__":
+    main()

@@ -6,26 +6,26 @@ FOLDS_FOLDER holds fold models and a folds.json that maps each patient to the mo
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import zlib
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 import braintumorseg as bts
-from braintumorseg.images.cases import SEQUENCES, find_case, find_cases
+from braintumorseg.images.cases import SEQUENCES, find_case
 from braintumorseg.images.grids import Grid, bounding_box, resample
 from braintumorseg.images.preparation import prepare
 from braintumorseg.images.reading import read_image, read_images, write_image
 from Testing import raw_study as simulate
-
-load_model = cache(bts.load_model)
+from Testing.benchmarks.markdown import joined, print_table
+from Testing.benchmarks.patients import all_cases, out_of_fold
+from Testing.benchmarks.segment_speed import median_seconds, timings
+from Testing.benchmarks.stock_pipeline import stock_seconds
 
 # Each is a change to the four scans, and the most Dice that it may cost.
 CONDITIONS = {
@@ -38,14 +38,6 @@ CONDITIONS = {
     "With skull": (simulate.with_skull, 0.03),
     "Skull, motion, 5 mm, bias and noise": (simulate.raw_study, None),
 }
-TIMED_SEGMENTATION = """
-import resource, sys, time
-from braintumorseg import segment
-from braintumorseg.images.cases import find_case
-start = time.perf_counter()
-segment(**find_case(sys.argv[1]).scans)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
-"""
 
 
 def each(scans, names, change, *arguments):
@@ -80,53 +72,50 @@ def patient_scores(case, model):
     return scores
 
 
-def print_dice(cases, folds):
-    model_of = json.loads((folds / "folds.json").read_text())
-    scores = np.array([patient_scores(case, load_model(folds / model_of[case.name])) for case in cases])
+def print_dice(patients):
+    scores = np.array([patient_scores(case, model) for case, model in patients])
     clean, *changed, brain, kept = np.nan_to_num(scores).T
-    print(f"{len(cases)} patients out of fold; whole-tumour Dice {clean.mean():.3f} on the clean scans.\n")
-    print("| Scans | Mean Dice lost | Standard error | Worst | Target | Refused |\n|---|---|---|---|---|---|")
-    refusals = np.isnan(scores).sum(axis=0)[1:-2]
-    for (name, (_, target)), found, refused in zip(CONDITIONS.items(), changed, refusals, strict=True):
-        lost = clean - found
-        error = lost.std(ddof=1) / np.sqrt(len(lost))
-        print(f"| {name} | {lost.mean():.3f} | {error:.3f} | {lost.max():.3f} | {target or ''} | {refused} |")
-    print(f"\nIn the last row the brain mask has Dice {brain.mean():.3f} (worst {brain.min():.3f})", end=" ")
-    print(f"and holds {kept.mean():.1%} of the tumour (worst {kept.min():.1%}).\n")
+    print(f"{len(patients)} patients out of fold; whole-tumour Dice {clean.mean():.3f} on the clean scans.")
+    rows, refusals = [], np.isnan(scores).sum(axis=0)[1:-2]
+    for (name, (_, target)), lost, refused in zip(CONDITIONS.items(), clean - changed, refusals, strict=True):
+        figures = lost.mean(), lost.std(ddof=1) / np.sqrt(len(lost)), lost.max()
+        rows.append([name, *(f"{figure:.3f}" for figure in figures), target or "", refused])
+    print_table(["Scans", "Mean Dice lost", "Standard error", "Worst", "Target", "Refused"], rows)
+    print(f"In the last row the brain mask has Dice {brain.mean():.3f} (worst {brain.min():.3f})", end=" ")
+    print(f"and holds {kept.mean():.1%} of the tumour (worst {kept.min():.1%}).")
 
 
 def print_heads(heads):
     ms_head, tumour_head = heads / "ms-three-sequences", heads / "tumour-t1c"
     scans, published = find_case(ms_head).scans, read_image(ms_head / "brain_mask_on_flair.nii.gz")
     result, grid = bts.segment(**scans), Grid.of(published)
-    print("| Real head | Measure | Result | Target |\n|---|---|---|---|")
-    print(f"| MS | Brain mask Dice | {dice(mask_on(result.brain_mask, grid), mask_on(published, grid)):.3f} | 0.92 |")
+    rows = [["MS", "Brain mask Dice", f"{dice(mask_on(result.brain_mask, grid), mask_on(published, grid)):.3f}", 0.92]]
     for name, gaps in simulate.distances_from_published(ms_head, prepare(scans).transforms).items():
-        figures = f"{gaps.mean():.2f} mm, at most {gaps.max():.2f}"
-        print(f"| MS | {name.upper()}: mean distance from the published transform | {figures} | 1.5 |")
-    print(f"| MS | Called tumour | {mask_on(result.labels, grid).sum() * grid.voxel_ml:.1f} ml | under 5 |")
+        measure = f"{name.upper()} from the published transform, mean / largest"
+        rows.append(["MS", measure, f"{joined([gaps.mean(), gaps.max()], 2)} mm", 1.5])
+    rows.append(["MS", "Called tumour", f"{mask_on(result.labels, grid).sum() * grid.voxel_ml:.1f} ml", "under 5"])
     result = bts.segment(t1c=tumour_head / "brain1_image.nrrd")
-    outline = mask_on(read_image(tumour_head / "brain1_label.nrrd"), grid := Grid.of(result.labels))
-    print(
-        f"| Tumour, T1c alone | Outline within the brain mask | {mask_on(result.brain_mask, grid)[outline].mean():.1%} | |"
-    )
-    print(f"| Tumour, T1c alone | Dice with the outline | {dice(mask_on(result.labels, grid), outline):.2f} | |\n")
+    grid = Grid.of(result.labels)
+    outline = mask_on(read_image(tumour_head / "brain1_label.nrrd"), grid)
+    kept, overlap = mask_on(result.brain_mask, grid)[outline].mean(), dice(mask_on(result.labels, grid), outline)
+    rows.append(["Tumour, T1c alone", "Outline within the brain mask", f"{kept:.1%}", ""])
+    rows.append(["Tumour, T1c alone", "Dice with the outline", f"{overlap:.2f}", ""])
+    print_table(["Real head", "Measure", "Result", "Target"], rows)
 
 
 def print_speed(case):
-    from Testing.benchmarks.stock_pipeline import stock_seconds
-
-    prepared = Path(case.scans["t1c"]).parent
-    print("| Work | Seconds | Share of stock | Peak GB |\n|---|---|---|---|")
+    prepared = Path(case.labels).parent
     stock = stock_seconds(prepared)
-    print(f"| Stock pipeline, prepared scans | {stock:.1f} | 1 | |")
-    with tempfile.TemporaryDirectory() as raw:
+    rows = [["Stock pipeline, prepared scans", f"{stock:.1f}", 1, "", ""]]
+    with tempfile.TemporaryDirectory() as raw, tempfile.TemporaryDirectory() as scratch:
         for name, scan in simulate.raw_study(read_images(case.scans), np.random.default_rng(0)).items():
-            write_image(sitk.Cast(scan, sitk.sitkInt16), Path(raw, f"{name}.nii.gz"))
+            write_image(sitk.Cast(scan, sitk.sitkInt32), Path(raw, f"{name}.nii.gz"))
         for name, folder in (("prepared scans", prepared), ("raw study", raw)):
-            output = subprocess.check_output([sys.executable, "-c", TIMED_SEGMENTATION, folder])
-            seconds, gigabytes = map(float, output.split())
-            print(f"| `segment`, {name} | {seconds:.1f} | {seconds / stock:.2f} | {gigabytes:.2f} |")
+            seconds, _, megabytes = timings(folder, scratch)
+            preparing, _ = median_seconds(partial(prepare, find_case(folder).scans))
+            figures = f"{seconds:.1f}", f"{seconds / stock:.2f}", f"{preparing:.2f}", f"{megabytes:.0f}"
+            rows.append([f"`bts.segment`, {name}", *figures])
+    print_table(["Work", "Seconds", "Share of stock", "Of which reading and preparing, s", "Peak MB"], rows)
 
 
 def main():
@@ -138,14 +127,14 @@ def main():
     parser.add_argument("--heads", type=Path, default=Path(shared, "heads"))
     parser.add_argument("--parts", nargs="+", choices=["dice", "heads", "speed"], default=["dice", "heads", "speed"])
     arguments = parser.parse_args()
-    cases = [case for case in find_cases(arguments.data) if len(case.scans) == len(SEQUENCES)]
-    count = min(arguments.patients, len(cases))
     if "dice" in arguments.parts:
-        print_dice([cases[int((at + 0.5) * len(cases) / count)] for at in range(count)], arguments.folds)
+        patients = out_of_fold(arguments.data, arguments.folds)
+        count = min(arguments.patients, len(patients))
+        print_dice([patients[int((at + 0.5) * len(patients) / count)] for at in range(count)])
     if "heads" in arguments.parts:
         print_heads(arguments.heads)
     if "speed" in arguments.parts:
-        print_speed(cases[0])
+        print_speed(all_cases(arguments.data)[0])
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ _RADIUS_MM = 60.0
 # Smaller motion is within the registration's own error, and correcting it would only blur the scan.
 _LEAST_MOTION_MM = 0.6
 # Voxel size, samples, and the first and last step in millimetres.
-_LEVELS = ((6.0, 4000, 4.0, 0.2), (2.0, 12000, 1.0, 0.04))
+_LEVELS = ((6.0, 4000, 4.0, 0.2), (4.0, 15000, 2.0, 0.1), (2.0, 40000, 0.7, 0.02))
 _SEED = 1
 # Resampling after stripping leaves each sequence's outline a little different.
 _CONTAINED, _ON_RIM = 0.988, 0.55

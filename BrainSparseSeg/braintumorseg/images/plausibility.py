@@ -95,7 +95,7 @@ def _check_one_head(study: Sequence[Scan], looks: Mapping[str, Appearance], cent
         finding = f"The anatomy in {sides}: the scans may be of different people, or could not be aligned."
         comparable = old.stripped == new.stripped
         apart = comparable and match < _GOOD_MATCH and _outline_gap(old, new, centre) > _SAME_OUTLINE_MM
-        if (apart and match < _POOR_MATCH) or (not comparable and match < _NO_MATCH):
+        if (apart and match < _POOR_MATCH) or (not comparable and match < _NO_MATCH / 2):
             raise InputError(finding)
         if apart or match < _NO_MATCH:
             notes.append(finding)

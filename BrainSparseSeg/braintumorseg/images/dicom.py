@@ -1,5 +1,6 @@
 """DICOM series. The path of any one slice stands for its whole series, as it does in Slicer."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _TAGS = {
 }
 # As a share of the slice spacing. Positions are stored as rounded text.
 _UNEVENNESS = 0.2
+_PIXEL_DATA = re.compile(rb"\xe0\x7f\x10\x00(?:O[BW]\x00\x00)?(....)", re.DOTALL)
 _FILE_META_BYTES = 300
 _MR_IMAGE_CLASS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.4(?![\d.])"
 
@@ -96,10 +98,10 @@ def _series_missing(unreadable: Path, uids: list[str]) -> list[str]:
 
 def read_series(path: Path) -> sitk.Image:
     series = _series_at(path)
-    if series.damaged:
-        raise InputError(f"{series.damaged} is truncated or damaged, so DICOM {series} may be incomplete.")
     first = series.slices[0]
     refuse_oversized((*first.size[:2], series.depth), 1, str(path))
+    if damaged := series.damaged or next((part.path for part in series.slices if _ends_early(part)), None):
+        raise InputError(f"{damaged} is truncated or damaged, so DICOM {series} may be incomplete.")
     if len(series.slices) == 1:
         return sitk.ReadImage(str(first.path), imageIO="GDCMImageIO")
     ordered = sorted(series.slices, key=lambda part: float(np.dot(part.position, first.normal)))
@@ -122,6 +124,16 @@ def read_series(path: Path) -> sitk.Image:
     image = reader.Execute()
     image.SetMetaData(MODALITY_KEY, series.tags["modality"])
     return image
+
+
+def _ends_early(part: Slice) -> bool:
+    """The GDCM in SimpleITK 2.5 fills up truncated pixel data without a word."""
+    content, pixels = part.path.read_bytes(), math.prod(part.size)
+    for element in _PIXEL_DATA.finditer(content):
+        length = int.from_bytes(element[1], "little")
+        if length in (pixels, 2 * pixels, 4 * pixels):
+            return element.end() + length > len(content)
+    return False
 
 
 def _series_at(path: Path) -> Series:

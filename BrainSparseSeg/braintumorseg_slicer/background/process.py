@@ -33,6 +33,8 @@ class WorkerProcess:
         self._launcher = subprocess.Popen(
             [launcher, "-m", "braintumorseg_slicer.background.child"],
             cwd=Path(__file__).parents[2],
+            # On Linux, huge pages halve the time that new images take to allocate. Other systems ignore this.
+            env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

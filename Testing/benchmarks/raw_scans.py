@@ -24,8 +24,6 @@ from braintumorseg.images.reading import read_image, read_images, write_image
 from Testing import raw_study as simulate
 from Testing.benchmarks.markdown import joined, print_table
 from Testing.benchmarks.patients import all_cases, out_of_fold
-from Testing.benchmarks.segment_speed import median_seconds, timings
-from Testing.benchmarks.stock_pipeline import stock_seconds
 
 # Each is a change to the four scans, and the most Dice that it may cost.
 CONDITIONS = {
@@ -104,6 +102,10 @@ def print_heads(heads):
 
 
 def print_speed(case):
+    # Only this part needs SPAMS.
+    from Testing.benchmarks.segment_speed import median_seconds, timings
+    from Testing.benchmarks.stock_pipeline import stock_seconds
+
     prepared = Path(case.labels).parent
     stock = stock_seconds(prepared)
     rows = [["Stock pipeline, prepared scans", f"{stock:.1f}", 1, "", ""]]

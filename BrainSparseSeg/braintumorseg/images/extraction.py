@@ -23,10 +23,10 @@ from braintumorseg.threads import thread_map
 
 # From the top of the scalp to the base of the cerebellum; what lies lower is face and neck.
 _CRANIUM_HEIGHT_MM = 140
-_INSIDE_MM, _OUTSIDE_MM, _CROSSED_MM = 6, 4, 22
+_INSIDE_MM, _OUTSIDE_MM, _CROSSED_MM = 6, 4, 15
 # As shares of the brain's median.
-_DARK, _FAT = 0.6, 1.3
-_CROSSING_COST, _MOST_PENALTY = 0.5, 0.6
+_DARK, _FAT = 0.8, 1.3
+_CROSSING_COST, _MOST_PENALTY = 0.35, 0.6
 _THINNEST_COVER_MM, _SKULL_DIP = 6, 0.12
 _MARGIN_MM = 1
 # How far from the current surface an edge is looked for, round by round.
@@ -138,7 +138,10 @@ def _edge_scores(profiles: Floats) -> Floats:
     """How well each distance suits the brain's edge: a fall in signal, with nothing dark crossed on the way out."""
     seen = np.isfinite(profiles)
     signal = np.nan_to_num(profiles)
-    fall = _window_sum(signal, -_INSIDE_MM, 0) / _INSIDE_MM - _window_sum(signal, 0, _OUTSIDE_MM) / _OUTSIDE_MM
+    # The inner table of the skull can be so thin that only the darkest sample shows it.
+    darkest = np.minimum.reduce([np.roll(signal, -step, axis=-1) for step in range(1, _OUTSIDE_MM)])
+    outside = (_window_sum(signal, 0, _OUTSIDE_MM) / _OUTSIDE_MM + darkest) / 2
+    fall = _window_sum(signal, -_INSIDE_MM, 0) / _INSIDE_MM - outside
     crossed = _window_sum(np.maximum(_DARK - signal, 0) * seen, -_CROSSED_MM, -2)
     whole = _window_sum(seen.astype(np.float32), -_INSIDE_MM, _OUTSIDE_MM) == _INSIDE_MM + _OUTSIDE_MM
     return np.where(whole, fall, 0) - np.minimum(_CROSSING_COST * crossed, _MOST_PENALTY)

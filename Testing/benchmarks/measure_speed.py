@@ -1,12 +1,12 @@
-"""Times of measure, report and export on small, usual and ten-times-usual label maps, and their errors.
+"""CPU times of measure, report and export on small, usual and ten-times-usual label maps, and their errors.
 
 python -m Testing.benchmarks.measure_speed DATA
 """
 
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +22,10 @@ VOXELS_TIMES_USUAL = (1 / 8, 1, 10)
 
 
 def seconds(call, *arguments, **options):
-    start = time.perf_counter()
+    """Of CPU time, in this process and its children."""
+    start = sum(os.times()[:4])
     call(*arguments, **options)
-    return time.perf_counter() - start
+    return sum(os.times()[:4]) - start
 
 
 def command(*words):

@@ -28,7 +28,7 @@ _INSIDE_MM, _OUTSIDE_MM, _CROSSED_MM = 6, 4, 15
 _DARK, _FAT = 0.8, 1.3
 _CROSSING_COST, _MOST_PENALTY = 0.35, 0.6
 _THINNEST_COVER_MM, _SKULL_DIP = 6, 0.12
-_MARGIN_MM = 1
+_MARGIN_MM = 1.5
 # How far from the current surface an edge is looked for, round by round.
 _REACHES_MM = ((20, 20, 15, 15, 12), (12, 10, 8, 8, 6, 6))
 # Then the surface leaves the model: the reach in millimetres, and over how many rays it is smoothed.

@@ -91,7 +91,7 @@ def largest_error(truth, found):
     return voxels[depth.argmax()], inside
 
 
-def grow_from_seeds(image, truth, stroke=False):
+def grow_from_seeds(image, truth, stroke=False, clock=time.perf_counter):
     """Slicer's filter, with background seeds on a box 8 mm outside the tumour. Returns its mask and seconds.
 
     The tumour seeds are a dab of radius 3 mm at the deepest point, or a stroke along the longest diameter of its slice.
@@ -120,9 +120,9 @@ def grow_from_seeds(image, truth, stroke=False):
     grower = slicer.vtkImageGrowCutSegment()
     grower.SetIntensityVolume(fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)[box]))
     grower.SetSeedLabelVolume(fill_vtk_image(vtk.vtkImageData(), seeds))
-    start = time.perf_counter()
+    start = clock()
     grower.Update()
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     found = np.zeros_like(truth)
     found[box] = voxels_of(grower.GetOutput()) == 1
     return found, seconds

@@ -1,8 +1,11 @@
 """How long SpectralTumorSeg takes: beside Grow from seeds, beside dense solves, and through each of its doors.
 
-python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors]
+python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors] [cpu]
+
+With `cpu`, the seconds are processor time, child processes included: for a machine that is busy with other work.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import SimpleITK as sitk
 from threadpoolctl import threadpool_limits
 
@@ -36,10 +40,17 @@ from Testing.benchmarks.spectral_patients import (
 SAMPLED_WINDOWS = 2000
 
 
+def clock():
+    if "cpu" not in sys.argv[2:]:
+        return time.perf_counter()
+    running = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+    return time.process_time() + sum(os.times()[2:4]) + running
+
+
 def timed(function, *arguments):
-    start = time.perf_counter()
+    start = clock()
     result = function(*arguments)
-    return result, time.perf_counter() - start
+    return result, clock() - start
 
 
 def outlined(*arguments):
@@ -66,7 +77,7 @@ def clicks(patients):
                 (inside if wanted else outside).append(ras_of(voxel, image))
                 found, seconds = timed(outlined, image, inside, outside)
                 further.append(seconds)
-            peer.append(grow_from_seeds(image, truth, stroke=True)[1])
+            peer.append(grow_from_seeds(image, truth, stroke=True, clock=clock)[1])
     steps = {"First outline": first, "Refinement": further, "Grow from seeds, in its box": peer}
     print_table(
         [f"{len(first)} volumes of 240 x 240 x 155", "Median (s)", "Mean (s)", "Slowest (s)"],
@@ -173,6 +184,6 @@ def doors(patients):
 if __name__ == "__main__":
     root = Path(__file__).resolve().parents[2]
     sys.path += [str(root / "BrainSparseSeg"), str(root / "SpectralTumorSeg")]
-    for part in (clicks, clustering, doors):
-        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            part(halves(sys.argv[1])["reporting"])
+    parts = (clicks, clustering, doors)
+    for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
+        part(halves(sys.argv[1])["reporting"])

@@ -123,6 +123,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/sparse/model_file.py
   braintumorseg/sparse/mrf.py
   braintumorseg/sparse/numbering.py
+  braintumorseg/sparse/patches.py
   braintumorseg/sparse/patients.py
   braintumorseg/sparse/readout.py
   braintumorseg/sparse/recipes.py

@@ -9,8 +9,10 @@ from braintumorseg.images.grids import bounding_box
 from braintumorseg.sparse.brain import BRIGHTEST, DARKEST, Brain
 from braintumorseg.sparse.filters import (
     Floats,
+    Mask,
     along_axes,
     blur,
+    crop,
     gaussian_matrix,
     halve,
     linear_matrix,
@@ -59,7 +61,7 @@ def transplanted(host: Example, donor: Example, random: Generator) -> Example:
     if not tumour.any():
         return host
     box = bounding_box(tumour, 4)
-    graft = np.concatenate([donor.brain.intensities, donor.shares, donor.brain.mask[None]])[(..., *box)]
+    graft = crop(np.concatenate([donor.brain.intensities, donor.shares, donor.brain.mask[None]]), box)
     graft = np.flip(graft.transpose(0, *random.permutation(3) + 1), axis=int(random.integers(1, 4)))
     volume_ml = donor.shares.sum() * donor.brain.spacing**3 / 1000
     zoom = float(np.clip((np.exp(random.uniform(np.log(3), np.log(50))) / volume_ml) ** (1 / 3), 0.35, 1))
@@ -80,18 +82,19 @@ def transplanted(host: Example, donor: Example, random: Generator) -> Example:
 
 def with_tumour_contrast(example: Example, random: Generator) -> Example:
     gains = np.exp(random.normal(-0.08, 0.22, (len(example.brain.present), 1, 1, 1))).astype(np.float32)
-    return example.with_intensities(example.brain.intensities * (1 + (gains - 1) * blur(example.shares.sum(0), 0.7)))
+    # The change fades well outside the tumour: a step on the label's edge would give the answer away.
+    region = blur(_soft_outline(example.shares, 2), 3 / example.brain.spacing)
+    return example.with_intensities(example.brain.intensities * (1 + (gains - 1) * region))
 
 
-def with_weak_enhancement(example: Example, random: Generator) -> Example:
-    """A lower dose of contrast agent, or an earlier scan."""
-    pair = example.brain.contrast_pair
-    if pair is None or not example.brain.present[list(pair)].all():
-        return example
-    intensities = example.brain.intensities.copy()
-    plain, contrast = (intensities[index] for index in pair)
-    contrast -= random.uniform(0.2, 0.7) * np.maximum(contrast - plain, 0) * _soft_outline(example.shares, 1)
-    return example.with_intensities(intensities)
+def with_leftover_skull(example: Example, random: Generator) -> Example:
+    """Bright dura, sinus or marrow that a generous brain mask takes in."""
+    brain = example.brain
+    rind = np.clip((random.uniform(0.7, 0.9) - blur(brain.mask.astype(np.float32), 1.5)) * 6, 0, 1)
+    patches = np.clip(2 * _smooth_noise(brain.mask.shape, 9, random) - random.uniform(0.3, 1.5), 0, 1)
+    leftover = rind * patches * (1 - _soft_outline(example.shares, 1))
+    brightness = random.uniform(-1, 7, (len(brain.present), 1, 1, 1)).astype(np.float32)
+    return example.with_intensities(brain.intensities + leftover * (brightness - brain.intensities))
 
 
 def with_white_matter_lesions(example: Example, bright: Floats, random: Generator) -> Example:
@@ -120,8 +123,9 @@ def rescanned(example: Example, random: Generator) -> Example:
     shape = brain.mask.shape
     scans = []
     for scan in brain.intensities:
-        scan = np.where(scan > 0, np.exp(random.normal(0, 0.15)), np.exp(random.normal(0, 0.15))).astype("f") * scan
-        scan += (scan + 3) * (random.uniform(0, 0.07) * _smooth_noise(shape, 3, random))
+        bright_gain, dark_gain = np.exp(random.normal(0, 0.15, 2)).astype(np.float32)
+        scan = scan * np.where(scan > 0, bright_gain, dark_gain)
+        scan += (scan + 3) * (min(random.exponential(0.04), 0.13) * _smooth_noise(shape, 3, random))
         if random.random() < 0.25:
             matrices = [gaussian_matrix(length, random.choice([0.3, 0.7, 1.0]) / brain.spacing) for length in shape]
             axis = random.choice(3, p=(0.7, 0.2, 0.1))
@@ -133,7 +137,15 @@ def rescanned(example: Example, random: Generator) -> Example:
     return example.with_intensities(np.stack(scans))
 
 
-def with_sequences(example: Example, present: np.ndarray) -> Example:
+def with_cut_view(example: Example, random: Generator) -> Example:
+    """One sequence's field of view ends inside the brain."""
+    intensities = example.brain.intensities.copy()
+    scan = np.moveaxis(intensities[random.integers(len(intensities))], random.choice(3, p=(0.6, 0.2, 0.2)), 0)
+    scan[:: random.choice((1, -1))][: int(len(scan) * random.uniform(0.1, 0.35))] = random.uniform(-5, -2.5)
+    return example.with_intensities(intensities)
+
+
+def with_sequences(example: Example, present: Mask) -> Example:
     present = present & example.brain.present
     brain = replace(
         example.brain, intensities=example.brain.intensities * present[:, None, None, None], present=present

@@ -1,5 +1,6 @@
 """The lasso for many signals at once, as float32 matrix products."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from braintumorseg.sparse.filters import Floats
 
+# Small enough for a batch's codes to stay in the processor's cache.
+BATCH = 2048
 # ADMM's penalty and over-relaxation, chosen for the fewest iterations with unit-length atoms.
 _PENALTY = 0.7
 _RELAXATION = 1.7
@@ -56,15 +59,22 @@ class Coder:
 
     def residuals(self, signals: Floats, codes: Floats) -> Floats:
         """The squared error of each class's own share of the reconstruction: signals x classes."""
-        classes, size, _ = self.atoms.shape
         terms = (codes @ self._gram_within_classes - 2 * (signals @ self._joined.T)) * codes
-        by_class = terms @ np.repeat(np.eye(classes, dtype=np.float32), size, axis=0)
-        return np.maximum(np.einsum("ij,ij->i", signals, signals)[:, None] + by_class, 0)
+        return np.maximum(np.einsum("ij,ij->i", signals, signals)[:, None] + terms @ self._membership, 0)
+
+    def evidence(self, signals: Floats) -> Floats:
+        """For each class the sum of its coefficients, then for each class the length of its residual."""
+        codes = self.encode(signals)
+        return np.concatenate([codes @ self._membership, np.sqrt(self.residuals(signals, codes))], axis=1)
+
+    @cached_property
+    def _membership(self) -> Floats:
+        classes, size, _ = self.atoms.shape
+        return np.repeat(np.eye(classes, dtype=np.float32), size, axis=0)
 
     @cached_property
     def _gram_within_classes(self) -> Floats:
-        owner = np.repeat(np.arange(self.atoms.shape[0]), self.atoms.shape[1])
-        return self._joined @ self._joined.T * np.equal.outer(owner, owner)
+        return self._joined @ self._joined.T * (self._membership @ self._membership.T)
 
 
 def unit_length(signals: Floats) -> Floats:
@@ -75,8 +85,6 @@ def learn_atoms(
     signals: Floats, shares: NDArray[np.floating], size: int, sparsity: float, positive: bool, seed: int
 ) -> Floats:
     """One dictionary a class by online dictionary learning; `shares` is each signal's part in each class."""
-    import warnings
-
     # Imported here because segmenting needs no scikit-learn, whose import takes a second.
     from sklearn.decomposition import MiniBatchDictionaryLearning
     from sklearn.exceptions import ConvergenceWarning

@@ -11,23 +11,17 @@ from braintumorseg.sparse.features import enclosure
 from braintumorseg.sparse.filters import Floats, Mask, blur
 from braintumorseg.sparse.survey import Survey
 
-SPLIT_SEQUENCES = ("flair", "t1c")
-SPLIT_FEATURES = 6
-
-
-def can_split(brain: Brain) -> bool:
-    return set(SPLIT_SEQUENCES) <= {name for name, held in zip(brain.sequences, brain.present, strict=True) if held}
+SPLIT_SEQUENCE = "t1c"
+SPLIT_FEATURES = 2
 
 
 def split_features(brain: Brain, survey: Survey, box: Box, unenhanced: Mask, enhancing: Mask) -> Floats:
-    """One row for each voxel of `unenhanced`. Both masks lie on `box` of the brain."""
+    """For each voxel of `unenhanced`: its T1c, and how closely enhancement encloses it. The masks lie on `box`."""
     inner = bounding_box(unenhanced | enhancing, 2)
     region = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, inner, strict=True))
-    values = survey.intensities(brain, region)[[brain.sequences.index(name) for name in SPLIT_SEQUENCES]]
-    rim = enhancing[inner][None].astype(np.float32)
-    chosen = unenhanced[inner]
-    rays = enclosure(rim, np.flatnonzero(chosen))
-    return np.concatenate([blur(values, 1.0)[:, chosen], blur(rim, 3.0)[:, chosen], *rays]).T
+    brightness = blur(survey.intensities(brain, region)[brain.sequences.index(SPLIT_SEQUENCE)], 1.0)
+    enclosed = next(enclosure(enhancing[inner][None].astype(np.float32), np.flatnonzero(unenhanced[inner])))
+    return np.column_stack([brightness[unenhanced[inner]], enclosed[0]])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""The vectors that are coded: patches, the image around a voxel, and what the previous stage believed."""
+"""The context of a voxel: the image around it, and what the previous stage believed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,11 @@ from scipy import ndimage
 
 from braintumorseg.images.grids import Box
 from braintumorseg.sparse.brain import COARSEST_MM, Brain
-from braintumorseg.sparse.coding import Coder, unit_length
+from braintumorseg.sparse.coding import BATCH, Coder, unit_length
 from braintumorseg.sparse.filters import Floats, Mask, blur, halve, spread
 from braintumorseg.sparse.readout import softmax
 from braintumorseg.sparse.survey import Survey
+from braintumorseg.threads import thread_map
 
 Indices = NDArray[np.intp]
 
@@ -29,26 +31,8 @@ class Site:
     belief: Floats | None
 
 
-class Patches:
-    """The cubic patch around each voxel in every sequence, gathered a batch at a time to bound memory."""
-
-    def __init__(self, values: Floats, voxels: Indices, size: int) -> None:
-        padded = np.pad(np.moveaxis(values, 0, -1), [(size // 2, size // 2)] * 3 + [(0, 0)])
-        self._rows = padded.reshape(-1, len(values))
-        self._corners = np.ravel_multi_index(np.unravel_index(voxels, values.shape[1:]), padded.shape[:3])
-        self._offsets = np.ravel_multi_index(tuple(np.indices((size,) * 3).reshape(3, -1)), padded.shape[:3])
-
-    def __getitem__(self, part: slice) -> Floats:
-        corners = self._corners[part]
-        return self._rows.take(corners[:, None] + self._offsets, axis=0).reshape(len(corners), -1)
-
-
 def _at(maps: NDArray[np.generic], voxels: Indices) -> Floats:
     return maps.reshape(-1, np.prod(maps.shape[-3:])).take(voxels, axis=1).astype(np.float32, copy=False)
-
-
-def _local_mean(values: Floats, weight: Floats, sigma: float, voxels: Indices, floor: float = 1e-3) -> Floats:
-    return _at(blur(values * weight, sigma), voxels) / (_at(blur(weight, sigma), voxels) + floor)
 
 
 def _nested(belief: Floats) -> Floats:
@@ -69,9 +53,8 @@ def surroundings(site: Site) -> Iterator[Floats]:
     yield _at(maps, np.ravel_multi_index(coarse, maps.shape[1:]))
 
 
-def texture(values: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
+def texture(values: Floats, smooth: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
     weight = _at(blur(mask.astype(np.float32), 1.0), voxels)
-    smooth = blur(values, 1.0)
     own, mean = _at(values, voxels), _at(smooth, voxels) / weight
     yield weight
     yield mean
@@ -128,10 +111,11 @@ def own_appearance(values: Floats, belief: Floats, mask: Mask, voxels: Indices) 
     yield np.tanh((np.mean(energies, axis=0) - energies) / 6).astype(np.float32)
 
 
-def own_dictionary(values: Floats, belief: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
+def own_dictionary(values: Floats, smooth: Floats, belief: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
     """Sparse codes against dictionaries of this patient's own tissue, which no trained model has seen."""
-    maps = np.concatenate([values, blur(values, 1.0), np.full((1, *mask.shape), 2, np.float32)])
-    known = np.flatnonzero(mask)
+    # The constant keeps brightness in the direction of a vector of unit length.
+    maps = np.concatenate([values, smooth, np.full((1, *mask.shape), 2, np.float32)])
+    known = np.flatnonzero(mask)[::3]
     weights = _at(belief, known).astype(np.float64) ** 3
     weights[0] *= 0.05 + _at(blur(1 - belief[0], 2.5), known)[0]
     atoms = []
@@ -143,21 +127,15 @@ def own_dictionary(values: Floats, belief: Floats, mask: Mask, voxels: Indices) 
             affinity = softmax(60 * examples @ centres.T, axis=1)
             centres = unit_length(affinity.T @ examples)
         atoms.append(centres)
-    coder = Coder(np.stack(atoms), 0.05, True, 8)
+    coder = Coder(np.stack(atoms), 0.05, True, 6)
     signals = unit_length(_at(maps, voxels).T)
-    parts = []
-    for start in range(0, len(signals), 2048):
-        batch = signals[start : start + 2048]
-        codes = coder.encode(batch)
-        mass = codes.reshape(len(batch), len(atoms), -1).sum(axis=2)
-        parts.append(np.concatenate([mass, np.sqrt(coder.residuals(batch, codes))], axis=1))
-    yield np.concatenate(parts).T
+    yield np.concatenate([coder.evidence(signals[start : start + BATCH]) for start in range(0, len(signals), BATCH)]).T
 
 
-def local_contrast(values: Floats, belief: Floats, mask: Mask, own: Floats, voxels: Indices) -> Iterator[Floats]:
+def local_contrast(values: Floats, belief: Floats, mask: Mask, voxels: Indices) -> Iterator[Floats]:
     """Each voxel against each class as it looks nearby, which cancels the bias field and the patient's contrast."""
     # At half resolution: the means are wide, and this is eight times less work.
-    weights = belief * belief * mask
+    own, weights = _at(values, voxels), belief * belief * mask
     coordinates = np.unravel_index(voxels, mask.shape)
     halved = np.ravel_multi_index(tuple(along // 2 for along in coordinates), [size // 2 for size in mask.shape])
     for weight in weights:
@@ -165,21 +143,36 @@ def local_contrast(values: Floats, belief: Floats, mask: Mask, own: Floats, voxe
         yield (own * total - _at(blur(halve(values * weight), 2.5), halved)) / (total + 2e-3)
 
 
+def _presence(site: Site) -> Floats:
+    return np.repeat(site.brain.present[:, None].astype(np.float32), len(site.voxels), axis=1)
+
+
+def _log_belief(belief: Floats, voxels: Indices) -> Floats:
+    return np.log(_at(belief, voxels) + 0.003)
+
+
 def context(site: Site, values: Floats) -> Floats:
-    """Context features x voxels. `values` are the box's standard intensities."""
-    brain, voxels, belief = site.brain, site.voxels, site.belief
-    mask = brain.mask[site.box]
-    own = _at(values, voxels)
-    rows = [np.broadcast_to(brain.present[:, None], (len(brain.present), len(voxels)))]
-    if brain.spacing > 1:
-        rows += [*surroundings(site), *texture(values, mask, voxels)]
+    """Features x voxels. `values` are the box's standard intensities."""
+    voxels, belief, mask = site.voxels, site.belief, site.brain.mask[site.box]
+    smooth = blur(values, 1.0)
+    groups = [surroundings(site), texture(values, smooth, mask, voxels)]
     if belief is not None:
-        rows += [np.log(_at(belief, voxels) + 0.003), *local_contrast(values, belief, mask, own, voxels)]
         nested = _nested(belief)
-        rows.append(_at(nested, voxels))
-        if brain.spacing > 1:
-            rows += [np.sqrt(_at(blur(nested, sigma), voxels)) for sigma in (1.2, 2.5, 5.0)]
-            rows += [*enclosure(nested, voxels), *lesion_traits(nested, voxels, brain.spacing)]
-            rows += own_appearance(values, belief, mask, voxels)
-            rows += own_dictionary(values, belief, mask, voxels)
-    return np.concatenate(rows, dtype=np.float32)
+        groups = [
+            own_dictionary(values, smooth, belief, mask, voxels),
+            *groups,
+            iter([_log_belief(belief, voxels), _at(nested, voxels)]),
+            (np.sqrt(_at(blur(nested, sigma), voxels)) for sigma in (1.2, 2.5, 5.0)),
+            local_contrast(values, belief, mask, voxels),
+            enclosure(nested, voxels),
+            lesion_traits(nested, voxels, site.brain.spacing),
+            own_appearance(values, belief, mask, voxels),
+        ]
+    return np.concatenate([_presence(site), *chain.from_iterable(thread_map(list, groups))], dtype=np.float32)
+
+
+def boundary_context(site: Site) -> Floats:
+    """Features x voxels for moving a boundary by less than a coarse voxel. The log belief comes last."""
+    assert site.belief is not None
+    nested = _nested(_at(site.belief, site.voxels))
+    return np.concatenate([_presence(site), nested, _log_belief(site.belief, site.voxels)])

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from braintumorseg.images.grids import Box
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
+"""Float32 wherever the array is large."""
 Mask = NDArray[np.bool_]
 
 
@@ -74,4 +75,6 @@ def whole_box(shape: Sequence[int]) -> Box:
 
 
 def crop(volumes: Floats, box: Box) -> Floats:
-    return np.ascontiguousarray(volumes[(..., *box)])
+    """A view of the box in each volume."""
+    along_z, along_y, along_x = box
+    return volumes[..., along_z, along_y, along_x]

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from braintumorseg.errors import InputError
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.sparse.augmentation import Example
-from braintumorseg.sparse.coding import Coder, learn_atoms, unit_length
+from braintumorseg.sparse.coding import BATCH, Coder, learn_atoms, unit_length
 from braintumorseg.sparse.features import Indices, Site
 from braintumorseg.sparse.filters import Floats, blur, crop
-from braintumorseg.sparse.readout import fit_readout
+from braintumorseg.sparse.patches import turn_at_random
+from braintumorseg.sparse.readout import Lesson, Readout, fit_readout
 from braintumorseg.sparse.recipes import StagePlan
-from braintumorseg.sparse.stage import BATCH, Stage, describe, open_site, run_stages
+from braintumorseg.sparse.stage import Stage, describe, open_site, run_stages
 from braintumorseg.sparse.survey import survey_brain
 from braintumorseg.sparse.views import draw_view
 from braintumorseg.threads import thread_map
 
 Loader = Callable[[int], Example]
 """Gives a patient at a spacing."""
-_RESIDUAL_WEIGHT = 10.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Samples:
 
 def _interest(site: Site, shares: Floats, plan: StagePlan) -> NDArray[np.float64]:
     """How often to draw each voxel. Each class gets like weight, whatever its size, as in the Dice of a region."""
-    if not plan.hidden:
+    if plan.kind == "patches":
         weights = shares
     elif site.belief is None:
         near = np.sqrt(blur(1 - shares[0], 1.0))
@@ -57,7 +57,9 @@ def _sample_view(view: Example, earlier: Sequence[Stage], plan: StagePlan, rando
     shares = np.concatenate([np.maximum(1 - tumour.sum(axis=0, keepdims=True), 0), tumour])
     count = min(plan.samples // plan.views, len(site.voxels))
     voxels = np.sort(random.choice(site.voxels, count, p=_interest(site, shares, plan)))
-    vectors = describe(replace(site, voxels=voxels), plan.patch_size, bool(plan.hidden))(slice(None))
+    vectors = describe(replace(site, voxels=voxels), plan.kind, plan.patch_size)(slice(None))
+    if plan.kind == "boundary":
+        turn_at_random(vectors, plan.patch_size, len(survey.scale), random)
     return vectors, shares.reshape(len(shares), -1)[:, voxels].T
 
 
@@ -76,7 +78,7 @@ def draw_samples(
         index = order[number]
         spacing = min(plan.spacing, 2)
         view = patients[index](spacing)
-        if plan.hidden:
+        if plan.kind != "patches":
             donor = patients[random.choice(np.arange(index % groups, len(patients), groups))]
             view = draw_view(view, lambda: donor(spacing), random)
         unaware = [replace(stage, readouts=[stage.readouts[index % len(stage.readouts)]]) for stage in earlier]
@@ -94,16 +96,16 @@ def draw_samples(
 
 
 def fit_stage(samples: Samples, plan: StagePlan, seed: int, progress: Progress = silent) -> Stage:
-    learned = bool(plan.hidden)
+    learned = plan.kind != "patches"
     stride = 1 + len(samples.vectors) // 60_000
     vectors = samples.vectors[::stride].astype(np.float32)
     mean = vectors.mean(axis=0) if learned else np.zeros(vectors.shape[1], np.float32)
     scale = vectors.std(axis=0) + 0.02 if learned else np.ones_like(mean)
     progress(0, "Learning the dictionaries")
-    signals = unit_length(((vectors - mean) / scale).clip(-6, 6))
+    signals = unit_length((vectors - mean) / scale)
     atoms = learn_atoms(signals, samples.shares[::stride], plan.atoms, plan.sparsity, learned, seed)
     coder = Coder(atoms, plan.sparsity, learned, plan.iterations)
-    stage = Stage(plan.spacing, plan.patch_size, learned, mean, scale, coder, (), _RESIDUAL_WEIGHT)
+    stage = Stage(plan.kind, plan.spacing, plan.patch_size, plan.carried, mean, scale, coder, ())
     if not learned:
         return stage
 
@@ -113,13 +115,32 @@ def fit_stage(samples: Samples, plan: StagePlan, seed: int, progress: Progress =
         inputs[start : start + BATCH] = stage.coded(samples.vectors[start : start + BATCH].astype(np.float32))
 
     thread_map(code, range(0, len(inputs), BATCH), part_of(progress, 0.1, 0.2), "Sparse coding")
-    readouts = []
-    for member in range(plan.members):
+    jitter = _jitter(inputs, samples, plan, np.random.default_rng(seed))
+    lesson = Lesson(inputs, stage.offsets(samples.vectors), samples.shares, jitter)
+
+    def learn(member: int) -> Readout:
         rows = np.flatnonzero(samples.patients % plan.members != member)
-        part = part_of(progress, 0.2 + 0.8 * member / plan.members, 0.2 + 0.8 * (member + 1) / plan.members)
-        rows = rows if len(rows) else np.arange(len(inputs))
-        readouts.append(fit_readout(inputs, samples.shares, rows, plan.hidden, plan.steps, seed + member, 0.15, part))
+        return fit_readout(
+            lesson, rows if len(rows) else np.arange(len(inputs)), plan.hidden, plan.steps, seed + member
+        )
+
+    readouts = thread_map(learn, range(plan.members), part_of(progress, 0.2, 1), "Learning the read-out")
     return replace(stage, readouts=readouts)
+
+
+def _jitter(inputs: Floats, samples: Samples, plan: StagePlan, random: Generator) -> Floats:
+    """Noise for the read-out's inputs. For context, also the ways in which one tissue differs between patients."""
+    noise = random.standard_normal((8192, inputs.shape[1]), dtype=np.float32)
+    if plan.kind == "boundary":
+        return 0.3 * noise
+    differences = [np.zeros((1, inputs.shape[1]), np.float32)]
+    for share in samples.shares.T:
+        rows = [(samples.patients == patient) & (share > 0.5) for patient in np.unique(samples.patients)]
+        if means := [inputs[chosen].mean(axis=0) for chosen in rows if chosen.sum() > 30]:
+            differences.append(np.array(means) - np.mean(means, axis=0))
+    spread = np.concatenate(differences)
+    mixes = random.standard_normal((len(noise), len(spread)), dtype=np.float32)
+    return 0.15 * noise + 0.5 / len(spread) ** 0.5 * (mixes @ spread)
 
 
 def fit_stages(patients: Sequence[Loader], plans: Sequence[StagePlan], seed: int, progress: Progress) -> list[Stage]:

@@ -42,7 +42,8 @@ def save_model(model: Model, path: PathLike) -> None:
                 "patch_size": stage.patch_size,
                 "sparsity": stage.coder.sparsity,
                 "iterations": stage.coder.iterations,
-                "residual_weight": stage.residual_weight,
+                "kind": stage.kind,
+                "carried": stage.carried,
                 "readout_depths": [len(readout.layers) for readout in stage.readouts],
             }
         )
@@ -74,6 +75,7 @@ def load_model(path: PathLike | None = None) -> Model:
     except InputError:
         raise
     except (
+        AttributeError,
         OSError,
         EOFError,
         ValueError,
@@ -94,11 +96,11 @@ def _model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
             Readout([arrays[f"{index}.readout.{member}.{layer}"] for layer in range(depth)])
             for member, depth in enumerate(stage["readout_depths"])
         ]
-        learned = bool(readouts)
+        learned = stage["kind"] != "patches"
         coder = Coder(arrays[f"{index}.atoms"], float(stage["sparsity"]), learned, int(stage["iterations"]))
         mean, scale = arrays[f"{index}.mean"], arrays[f"{index}.scale"]
         spacing, patch_size = int(stage["spacing"]), int(stage["patch_size"])
-        stages.append(Stage(spacing, patch_size, learned, mean, scale, coder, readouts, stage["residual_weight"]))
+        stages.append(Stage(stage["kind"], spacing, patch_size, float(stage["carried"]), mean, scale, coder, readouts))
     return Model(
         name=str(header["name"]),
         recipe=header["recipe"],
@@ -120,6 +122,7 @@ def _rehearse(model: Model, arrays: Mapping[str, Any]) -> None:
         model.recipe in RECIPES
         and spacings
         and spacings == sorted(spacings, reverse=True)
+        and model.stages[0].kind != "boundary"
         and set(spacings) <= {1, 2, 4}
         and all(stage.patch_size <= LARGEST_PATCH and (stage.scale > 0).all() for stage in model.stages)
         and set(model.classes[1:]) <= set(model.values.values())

@@ -49,10 +49,10 @@ def _edges(is_open: NDArray[np.bool_], image: Floats, spacing: Sequence[float], 
 
 def _expansion(labels: Labels, alpha: int, movable: Indices, gain: Floats, edges: Edges) -> Indices:
     """The voxels among `movable` that the best expansion move gives to `alpha`."""
-    node = np.full(len(labels), len(movable), np.int32)  # The extra node stands for every voxel that stays.
+    node = np.full(len(labels), len(movable), np.intp)  # The extra node stands for every voxel that stays.
     node[movable] = np.arange(len(movable))
     touched = np.flatnonzero((node[edges[0]] < len(movable)) | (node[edges[1]] < len(movable)))
-    first, second, weight = (part[touched] for part in edges)
+    first, second, weight = edges[0][touched], edges[1][touched], edges[2][touched]
     neither = weight * (labels[first] != labels[second])
     only_first, only_second = weight * (labels[second] != alpha), weight * (labels[first] != alpha)
     first, second = node[first], node[second]

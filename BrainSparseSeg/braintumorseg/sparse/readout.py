@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from braintumorseg.progress import Progress, silent
 from braintumorseg.sparse.filters import Floats
 
 _BATCH = 512
@@ -39,10 +38,10 @@ class Readout:
     def scores(self, inputs: Floats) -> Floats:
         return self.activations(inputs)[-1]
 
-    def gradients(self, inputs: Floats, shares: Floats) -> list[Floats]:
+    def gradients(self, inputs: Floats, offsets: Floats, shares: Floats) -> list[Floats]:
         """Of the mean cross-entropy against each voxel's true class shares."""
         *values, scores = self.activations(inputs)
-        error = (softmax(scores, axis=1) - shares) / np.float32(len(inputs))
+        error = (softmax(scores + offsets, axis=1) - shares) / np.float32(len(inputs))
         gradients = []
         for layer, value in zip(reversed(self.layers), reversed(values), strict=True):
             gradients.append(np.vstack([value.T @ error, error.sum(axis=0)]))
@@ -52,31 +51,33 @@ class Readout:
         return gradients[::-1]
 
 
-def fit_readout(
-    inputs: NDArray[np.floating],
-    shares: Floats,
-    rows: NDArray[np.intp],
-    hidden: Sequence[int],
-    steps: int,
-    seed: int,
-    noise: float = 0.0,
-    progress: Progress = silent,
-) -> Readout:
+@dataclass(frozen=True)
+class Lesson:
+    """What a read-out learns from, one voxel a row."""
+
+    inputs: Floats
+    offsets: Floats
+    shares: Floats
+    jitter: Floats
+    """More than a batch of rows of noise, added to the inputs."""
+
+
+def fit_readout(lesson: Lesson, rows: NDArray[np.intp], hidden: Sequence[int], steps: int, seed: int) -> Readout:
     """AdamW with a rate that falls to zero. Not scikit-learn's network, which takes no class shares as targets."""
     random = np.random.default_rng(seed)
     readout = Readout(
         [
             np.vstack([random.normal(0, np.sqrt(1 / before), (before, after)), np.zeros(after)]).astype(np.float32)
-            for before, after in pairwise([inputs.shape[1], *hidden, shares.shape[1]])
+            for before, after in pairwise([lesson.inputs.shape[1], *hidden, lesson.shares.shape[1]])
         ]
     )
     means = [np.zeros_like(layer) for layer in readout.layers]
     squares = [np.zeros_like(layer) for layer in readout.layers]
-    jitter = noise * random.standard_normal((16 * _BATCH, inputs.shape[1]), dtype=np.float32)
     for step in range(steps):
         batch = rows[random.integers(len(rows), size=_BATCH)]
-        start = random.integers(len(jitter) - _BATCH)
-        gradients = readout.gradients(inputs[batch] + jitter[start : start + _BATCH], shares[batch])
+        start = random.integers(len(lesson.jitter) - _BATCH)
+        inputs = lesson.inputs[batch] + lesson.jitter[start : start + _BATCH]
+        gradients = readout.gradients(inputs, lesson.offsets[batch], lesson.shares[batch])
         rate = _PEAK_RATE * min((step + 1) / 50, 1 - step / steps)
         for layer, gradient, mean, square in zip(readout.layers, gradients, means, squares, strict=True):
             gradient += 1e-12  # Dead units would otherwise decay into denormal numbers.
@@ -84,6 +85,4 @@ def fit_readout(
             square += max(0.01, 1 / (step + 1)) * (gradient * gradient - square)
             layer[:-1] *= 1 - rate * _WEIGHT_DECAY
             layer -= rate * mean / (np.sqrt(square) + 1e-7)
-        if step % 500 == 0:
-            progress(step / steps, "Learning the read-out")
     return readout

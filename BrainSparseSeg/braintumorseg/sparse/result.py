@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from braintumorseg.images.classes import ENHANCING, NECROSIS, NON_ENHANCING, REGIONS, UNENHANCED_CORE
 from braintumorseg.images.grids import Box, Grid, resample
 from braintumorseg.images.labels import LabelMap, tag_classes
-from braintumorseg.sparse.core_split import can_split, split_features
+from braintumorseg.sparse.core_split import split_features
 from braintumorseg.sparse.labelling import Evidence
 from braintumorseg.sparse.mrf import Labels
 from braintumorseg.sparse.numbering import numbering
@@ -89,7 +89,7 @@ def named_labels(evidence: Evidence, box: Box, labels: Labels) -> tuple[Labels, 
     volume[box] = labels
     names = list(evidence.classes)
     split = evidence.model.core_split
-    if split and can_split(evidence.brain):
+    if split and UNENHANCED_CORE in names:
         merged = names.index(UNENHANCED_CORE)
         if (core := labels == merged).any():
             features = split_features(evidence.brain, evidence.survey, box, core, labels == names.index(ENHANCING))

@@ -8,17 +8,19 @@ import numpy as np
 from braintumorseg.images.grids import Box, bounding_box
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.sparse.brain import Brain
-from braintumorseg.sparse.coding import Coder, unit_length
-from braintumorseg.sparse.features import Patches, Site, context
-from braintumorseg.sparse.filters import Floats, enlarge, spread, whole_box
+from braintumorseg.sparse.coding import BATCH, Coder, unit_length
+from braintumorseg.sparse.features import Site, boundary_context, context
+from braintumorseg.sparse.filters import Floats, crop, enlarge, spread, whole_box
+from braintumorseg.sparse.patches import Patches
 from braintumorseg.sparse.readout import Readout, softmax
+from braintumorseg.sparse.recipes import Kind
 from braintumorseg.sparse.survey import Survey
 from braintumorseg.threads import thread_map
 
-# Small enough for a batch's codes to stay in the processor's cache.
-BATCH = 1024
 _SUSPECT = 0.05
-_SETTLED = 0.95
+_SETTLED = 0.9
+# The paper's constant: a class's likelihood is exp(-this * its squared residual).
+_RESIDUAL_WEIGHT = 10
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Belief:
             stop = max(min(wanted.stop, held.stop), start)
             target.append(slice(start - wanted.start, stop - wanted.start))
             source.append(slice(start - held.start, stop - held.start))
-        result[(..., *target)] = self.probabilities[(..., *source)]
+        crop(result, tuple(target))[:] = crop(self.probabilities, tuple(source))
         return result
 
 
@@ -63,44 +65,47 @@ def open_site(brain: Brain, survey: Survey, spacing: int, belief: Belief | None)
     return Site(level, survey, box, np.flatnonzero(chosen & mask), prior)
 
 
-def describe(site: Site, patch_size: int, with_context: bool) -> Callable[[slice], Floats]:
-    """A function from a run of the site's voxels to their vectors, one a row. A patch size of 0 means none."""
+def describe(site: Site, kind: Kind, patch_size: int) -> Callable[[slice], Floats]:
+    """A function from a run of the site's voxels to their vectors, one a row."""
     values = site.survey.intensities(site.brain, site.box)
-    parts: list[Patches | Floats] = [Patches(values, site.voxels, patch_size)] if patch_size else []
-    if with_context:
-        parts.append(context(site, values).T)
-    return lambda run: np.concatenate([part[run] for part in parts], axis=1)
+    if kind == "patches":
+        return Patches(values[: len(site.brain.sequences)], site.voxels, patch_size, centred=False).__getitem__
+    if kind == "context":
+        return context(site, values).T.__getitem__
+    patches, beliefs = Patches(values, site.voxels, patch_size, centred=True), boundary_context(site).T
+    return lambda run: np.concatenate([patches[run], beliefs[run]], axis=1)
 
 
 @dataclass(frozen=True)
 class Stage:
+    kind: Kind
     spacing: int
     patch_size: int
-    with_context: bool
+    carried: float
+    """The share of the previous belief that is kept."""
     mean: Floats
     scale: Floats
     coder: Coder
     readouts: Sequence[Readout]
-    """Averaged. With none, the likelihood falls exponentially with each class's residual, as in the paper."""
-    residual_weight: float = 0.0
-
-    def standard(self, vectors: Floats) -> Floats:
-        result = vectors - self.mean
-        result /= self.scale
-        return result.clip(-6, 6, out=result)
+    """Averaged. A stage of patches alone has none."""
 
     def coded(self, vectors: Floats) -> Floats:
-        """What the read-out sees: the standard vector, its sparse code, and last each class's residual."""
-        standard = self.standard(vectors)
-        signals = unit_length(standard)
-        codes = self.coder.encode(signals)
-        return np.concatenate([standard, 6 * codes, 2 * self.coder.residuals(signals, codes) - 1], axis=1)
+        """What the read-out sees: the standard vector, and what its sparse code says of each class."""
+        standard = vectors - self.mean
+        standard /= self.scale
+        standard.clip(-6, 6, out=standard)
+        return np.concatenate([standard, 4 * self.coder.evidence(unit_length(standard)) - 2], axis=1)
+
+    def offsets(self, vectors: Floats) -> Floats:
+        """What the read-out's scores are added to. A boundary stage only adjusts the belief it is given."""
+        return vectors[:, -len(self.coder.atoms) :] * np.float32(self.kind == "boundary")
 
     def probabilities(self, vectors: Floats) -> Floats:
-        coded = self.coded(vectors)
-        if not self.readouts:
-            return softmax(-self.residual_weight / 2 * coded[:, -len(self.coder.atoms) :].T, axis=0)
-        return np.mean([softmax(readout.scores(coded).T.copy(), axis=0) for readout in self.readouts], axis=0)
+        if self.kind == "patches":
+            signals = unit_length(vectors)
+            return softmax(-_RESIDUAL_WEIGHT * self.coder.residuals(signals, self.coder.encode(signals)).T.copy(), 0)
+        coded, offsets = self.coded(vectors), self.offsets(vectors)
+        return np.mean([softmax((readout.scores(coded) + offsets).T.copy(), 0) for readout in self.readouts], axis=0)
 
     def update(self, site: Site, progress: Progress = silent) -> Belief:
         shape = site.brain.mask[site.box].shape
@@ -109,12 +114,13 @@ class Stage:
             result[0] = 1
         else:
             result = site.belief.copy()
-        vectors = describe(site, self.patch_size, self.with_context)
+        vectors = describe(site, self.kind, self.patch_size)
         flat = result.reshape(len(result), -1)
 
         def solve(start: int) -> None:
             run = slice(start, start + BATCH)
-            flat[:, site.voxels[run]] = self.probabilities(vectors(run))
+            voxels = site.voxels[run]
+            flat[:, voxels] = self.carried * flat[:, voxels] + (1 - self.carried) * self.probabilities(vectors(run))
 
         thread_map(solve, range(0, len(site.voxels), BATCH), progress, f"Sparse coding at {self.spacing} mm")
         return Belief(result, site.box, self.spacing)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from braintumorseg.images.grids import Box
 from braintumorseg.sparse.brain import COARSEST_MM, Brain, centre_and_scale
-from braintumorseg.sparse.filters import Floats, Mask, blur
+from braintumorseg.sparse.filters import Floats, Mask, blur, crop
 
 Points = NDArray[np.floating]
 
@@ -29,7 +29,7 @@ class Survey:
 
 def _standard(brain: Brain, box: Box, scale: Floats) -> Floats:
     """On the healthy scale, with bright values compressed so that contrast dose matters less."""
-    values = np.tensordot(scale[:, :-1], brain.intensities[(..., *box)], axes=1)
+    values = np.tensordot(scale[:, :-1], crop(brain.intensities, box), axes=1)
     values += scale[:, -1, None, None, None]
     values *= brain.mask[box]
     divisor = np.abs(values)
@@ -55,9 +55,11 @@ def _healthy_scale(brain: Brain, healthy: Mask) -> Floats:
     for mix in mixes:
         centre, spread = centre_and_scale(mix @ tissue)
         rows.append(np.append(mix, -centre) / spread)
-    scale = np.array(rows, np.float32)
-    scale[len(tissue) :] *= 0.5
-    return scale
+    if pair:
+        # Vessels show the dose of contrast agent; the spread of the rest is only noise.
+        uptake = mixes[-1] @ tissue - centre
+        rows[-1] *= 3 * spread / (np.quantile(uptake, 0.99) + spread)
+    return np.array(rows, np.float32)
 
 
 def _reflect(points: Points, planes: Points, centre: Points) -> tuple[Points, Points]:

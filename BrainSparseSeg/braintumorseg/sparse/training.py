@@ -8,11 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from braintumorseg.errors import InputError
-from braintumorseg.images.classes import ENHANCING, NECROSIS, NON_ENHANCING, REGIONS, UNENHANCED_CORE
+from braintumorseg.images.classes import ENHANCING, HEALTHY, NECROSIS, NON_ENHANCING, REGIONS, UNENHANCED_CORE
 from braintumorseg.images.grids import Grid, resample
 from braintumorseg.images.labels import Convention, LabelMap
 from braintumorseg.progress import Progress, part_of, silent
-from braintumorseg.sparse.core_split import SPLIT_SEQUENCES, CoreSplit, fit_core_split, split_features
+from braintumorseg.sparse.core_split import SPLIT_SEQUENCE, CoreSplit, fit_core_split, split_features
 from braintumorseg.sparse.filters import Floats, Mask, whole_box
 from braintumorseg.sparse.fitting import fit_stages
 from braintumorseg.sparse.labelling import checked_smoothness
@@ -116,9 +116,11 @@ def split_examples(datasets: Datasets) -> dict[str, tuple[Floats, Mask]]:
     """By patient: the features of voxels in the unenhanced core, and which of them are necrosis."""
     examples = {}
     for case in labelled_cases(datasets):
-        if not case.scans.keys() >= set(SPLIT_SEQUENCES):
-            raise InputError(f"{case.name}: splitting necrosis from non-enhancing tumour needs FLAIR and T1c.")
-        example = Patient(case, "brats2013", SPLIT_SEQUENCES, ("", NECROSIS, NON_ENHANCING, ENHANCING)).example(1)
+        if SPLIT_SEQUENCE not in case.scans:
+            raise InputError(f"{case.name}: splitting necrosis from non-enhancing tumour needs T1c.")
+        example = Patient(case, "brats2013", tuple(case.scans), (HEALTHY, NECROSIS, NON_ENHANCING, ENHANCING)).example(
+            1
+        )
         necrosis, non_enhancing, enhancing = example.shares > 0
         if (core := necrosis | non_enhancing).any():
             features = split_features(
@@ -130,8 +132,8 @@ def split_examples(datasets: Datasets) -> dict[str, tuple[Floats, Mask]]:
 
 
 def _learn_split(datasets: Datasets, classes: Sequence[str], sequences: Sequence[str]) -> CoreSplit:
-    if not {UNENHANCED_CORE, ENHANCING} <= set(classes) or not set(SPLIT_SEQUENCES) <= set(sequences):
-        raise InputError(f"Split data serve only a model of FLAIR and T1c with the class '{UNENHANCED_CORE}'.")
+    if not {UNENHANCED_CORE, ENHANCING} <= set(classes) or SPLIT_SEQUENCE not in sequences:
+        raise InputError(f"Split data serve only a model of T1c with the class '{UNENHANCED_CORE}'.")
     examples = list(split_examples(datasets).values())
     if not any(truth.any() for _, truth in examples) or all(truth.all() for _, truth in examples):
         raise InputError("The split data must label both necrosis and non-enhancing tumour.")

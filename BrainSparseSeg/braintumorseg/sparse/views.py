@@ -31,12 +31,14 @@ def draw_view(patient: Example, donor: Callable[[], Example], random: Generator)
             view = augmentation.transplanted(view, donor(), random)
     if random.random() < 0.7:
         view = augmentation.with_tumour_contrast(view, random)
-    if random.random() < 0.3:
-        view = augmentation.with_weak_enhancement(view, random)
     if patient.brain.spacing > 1 and random.random() < 0.3:
         signature = np.array([_LESION_SIGNATURE.get(name, 0) for name in sequences], np.float32)
         view = augmentation.with_white_matter_lesions(view, signature, random)
+    if patient.brain.spacing > 1 and random.random() < 0.2:
+        view = augmentation.with_leftover_skull(view, random)
     if random.random() < 0.8:
         view = augmentation.rescanned(view, random)
+    if random.random() < 0.05:
+        view = augmentation.with_cut_view(view, random)
     present = patient.brain.present
     return augmentation.with_sequences(view, _subset(sequences, present, random) if random.random() < 0.3 else present)

@@ -6,16 +6,18 @@ import numpy as np
 from scipy import ndimage
 
 from braintumorseg.images.grids import Box, bounding_box
-from braintumorseg.sparse.filters import Floats, Mask, blur, enlarge, halve, spread
+from braintumorseg.sparse.filters import Floats, Mask, blur, enlarge, halve, spread, whole_box
 from braintumorseg.sparse.labelling import TOUCHING, Evidence
 from braintumorseg.sparse.mrf import Labels
 
-REACH_MM = 36
-_FADE_MM = 60.0
+_REACH_MM = 40
+_FADE_MM = 100
 # In interquartile ranges: the least spread that a stroke's tissue is taken to have.
 _TOLERANCE = 0.3
-_WIDTH = 2.0
-_BELIEF = 0.1
+# In those spreads: how unlike the stroke a voxel may be before the stroke's hold on it falls away.
+_WIDTH = 1.4
+# The weight of the model's log belief beside the intensities, in judging likeness.
+_BELIEF_WEIGHT = 0.4
 _WHOLE_LESION_MM = 25
 
 
@@ -23,7 +25,7 @@ def separate_strokes(painted: Mask, spacing: int) -> Iterator[tuple[Box, Mask]]:
     """Each stroke with the box it can reach, on even bounds. Dabs a few millimetres apart are one stroke."""
     outer = bounding_box(painted, 3)
     groups = ndimage.label(spread(painted[outer], np.maximum, 3))[0]
-    reach = REACH_MM // spacing
+    reach = _REACH_MM // spacing
     for number, inner in enumerate(ndimage.find_objects(groups), start=1):
         stroke = np.zeros_like(painted)
         stroke[outer][inner] = painted[outer][inner] & (groups[inner] == number)
@@ -41,19 +43,32 @@ def influence(evidence: Evidence, labels: Labels, box: Box, stroke: Mask, label:
         return np.zeros(stroke.shape, np.float32)
     brain = evidence.brain.at(2 * evidence.brain.spacing)
     values = evidence.survey.intensities(brain, tuple(slice(part.start // 2, part.stop // 2) for part in box))
-    belief = halve(evidence.belief.within(box)[label])
-    traits = np.concatenate([blur(values, 0.5), _BELIEF * np.log(belief + 1e-3)[None]]).reshape(len(values) + 1, -1)
+    belief = evidence.belief.within(box)[label]
+    traits = _traits(blur(values, 0.5), halve(belief))
     painted = np.flatnonzero(weight)
-    offsets = traits - np.average(traits[:, painted], axis=1, weights=weight.flat[painted], keepdims=True)
-    covariance = np.cov(offsets[:, painted], aweights=weight.flat[painted], bias=True)
+    mean = np.average(traits[:, painted], axis=1, weights=weight.flat[painted], keepdims=True)
+    covariance = np.cov(traits[:, painted], aweights=weight.flat[painted], bias=True)
     precision = np.linalg.inv(covariance + _TOLERANCE**2 * np.eye(len(traits))).astype(np.float32)
-    likeness = np.exp(-np.minimum((precision @ offsets * offsets).sum(axis=0) / (2 * _WIDTH**2), 20))
-    passable = likeness.reshape(weight.shape) * (halve(same_mistake.astype(np.float32)) > 0)
+
+    def likeness(others: Floats) -> Floats:
+        distance = (precision @ (others - mean) * (others - mean)).sum(axis=0)
+        return np.exp(-np.minimum(distance / (2 * _WIDTH**2), 20))
+
+    passable = likeness(traits).reshape(weight.shape) * (halve(same_mistake.astype(np.float32)) > 0)
     carried = (weight > 0).astype(np.float32)
-    steps = REACH_MM // brain.spacing
-    for _ in range(steps):
+    for _ in range(_REACH_MM // brain.spacing):
         np.maximum(carried, np.minimum(spread(carried, np.maximum) - brain.spacing / _FADE_MM, passable), out=carried)
-    return enlarge(np.minimum(carried, passable), 2, tuple(map(slice, (0, 0, 0), stroke.shape))) * same_mistake
+    carried = np.minimum(carried, passable)
+    pull, beside = enlarge(np.stack([carried, spread(carried, np.maximum)]), 2, whole_box(stroke.shape)) * same_mistake
+    # Coarse voxels on a sharp edge are mixtures that look like nothing, so there each voxel is judged alone.
+    edge = beside > pull + 0.3
+    own = likeness(_traits(evidence.survey.intensities(evidence.brain, box)[:, edge], belief[edge]))
+    pull[edge] = np.maximum(pull[edge], np.minimum(beside[edge], own))
+    return pull
+
+
+def _traits(values: Floats, belief: Floats) -> Floats:
+    return np.concatenate([values, _BELIEF_WEIGHT * np.log(belief + 1e-3)[None]]).reshape(len(values) + 1, -1)
 
 
 def struck_lesions(labels: Labels, erased: Mask, kept: Mask, spacing: int) -> Mask:

@@ -19,8 +19,9 @@ from braintumorseg.sparse.mrf import Labels
 from braintumorseg.sparse.result import Segmentation, doubt_of, named_labels, output_labels, result_of
 
 _FORBIDDEN = 1e4
-_PERSUASION = 3.0
-_EXTRA = 0.0
+# In log odds: how far past a tie a stroke pushes tissue just like its own.
+_PERSUASION = 2.0
+_SURE = 3.0
 
 
 def correct(
@@ -107,7 +108,8 @@ def _relabel(
             at = tuple(along + part.start - outer.start for along, part, outer in zip(chosen, span, box, strict=True))
             shortfall = (costs[label][at] - costs[(slice(None), *at)].min(axis=0))[stroke[chosen]]
             needed = np.quantile(shortfall, 0.8) if len(shortfall) else 0
-            costs[label][at] -= (needed * (1 + _EXTRA) + _PERSUASION) * pull[chosen]
+            # A model that was sure and wrong has missed the thing altogether, so its belief counts for less.
+            costs[label][at] -= (needed + max(_PERSUASION, 2 * (needed - _SURE))) * pull[chosen]
 
     painted = painted[box]
     is_painted, is_tumour = painted >= 0, painted > 0

@@ -18,7 +18,8 @@ MOST_SMOOTHNESS = 10
 # The field's strength at smoothness 1. Residuals alone are far noisier than a learned read-out.
 _STRENGTH = {"default": 0.4, "paper": 1.5}
 _SMALLEST_LESION_ML = 0.3
-_LEAST_LESION_BELIEF = 0.75
+# The mean belief that a lesion needs. Missing the only one costs more than missing a second.
+_FOR_MAIN_LESION, _FOR_FURTHER_LESIONS = 0.65, 0.75
 TOUCHING = np.ones((3, 3, 3), bool)
 
 
@@ -62,7 +63,8 @@ def weak_lesions(evidence: Evidence, box: Box, labels: Labels, vouched: Mask | N
     owner = ndimage.label(inside, TOUCHING)[0][inside] - 1
     sizes = np.bincount(owner)
     belief = 1 - np.bincount(owner, evidence.belief.within(box)[0][inside]) / sizes
-    is_weak = (sizes * evidence.grid.voxel_ml < _SMALLEST_LESION_ML) | (belief < _LEAST_LESION_BELIEF)
+    needed = np.where(sizes == sizes.max(), _FOR_MAIN_LESION, _FOR_FURTHER_LESIONS)
+    is_weak = (sizes * evidence.grid.voxel_ml < _SMALLEST_LESION_ML) | (belief < needed)
     if vouched is not None:
         is_weak[owner[vouched[inside]]] = False
     weak[inside] = is_weak[owner]

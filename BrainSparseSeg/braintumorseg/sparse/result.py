@@ -14,7 +14,7 @@ from braintumorseg.sparse.labelling import Evidence
 from braintumorseg.sparse.mrf import Labels
 from braintumorseg.sparse.numbering import numbering
 
-DOUBTFUL_ABOVE = 0.2
+DOUBTFUL_ABOVE = 0.25
 NO_TUMOUR = "No tumour was found."
 
 

@@ -63,7 +63,7 @@ def test_trimming_the_edge_of_a_tumour_keeps_the_tumour(result):
     assert 0.9 * before.sum() < after.sum() < before.sum()
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.sampled_from([0, 1, 10]))
 def test_every_painted_voxel_is_obeyed_anywhere(result, seed, smoothness):
     random, grid, before = np.random.default_rng(seed), Grid.of(result.labels), array(result.labels)

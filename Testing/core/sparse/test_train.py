@@ -65,6 +65,9 @@ def test_the_command_learns_mixed_editions_and_cross_validates(mixed_editions, p
 
 
 def test_the_papers_recipe_has_five_classes_and_obeys_its_settings(cases, phantom):
+    labels = sitk.GetArrayFromImage(cases[0].labels)
+    labels[::2][labels[::2] == 1] = 3
+    cases = [Case("five classes", cases[0].scans, Grid.of(cases[0].labels).image(labels), "brats2013"), cases[1]]
     model = bts.train(cases, recipe="paper", atoms=10, patch_size=3, sparsity=0.05, effort=0.1, voxel_size=2)
     (stage,) = model.stages
     assert (stage.coder.atoms.shape, stage.coder.sparsity, len(stage.readouts)) == ((5, 10, 108), 0.05, 0)
@@ -91,7 +94,7 @@ def test_a_seed_gives_one_model_whether_or_not_patients_stay_in_memory(cases, mo
     np.testing.assert_array_equal(first, atoms(1))
     assert not np.allclose(first, atoms(2), atol=0.05)
     monkeypatch.setattr(patients_module, "_MOST_KEPT", 0)
-    np.testing.assert_array_equal(first, atoms(1))
+    np.testing.assert_allclose(first, atoms(1), atol=1e-3)  # Kept patients are rounded to half precision.
 
 
 def test_no_fold_is_scored_on_a_patient_it_learned_from(cases, monkeypatch):

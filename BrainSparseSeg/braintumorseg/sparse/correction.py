@@ -14,11 +14,10 @@ from braintumorseg.images.reading import ImageSource, read_image
 from braintumorseg.progress import Progress, silent
 from braintumorseg.sparse.carrying import influence, separate_strokes, struck_lesions
 from braintumorseg.sparse.filters import Mask
-from braintumorseg.sparse.labelling import Evidence, checked_smoothness, solve, weak_lesions
+from braintumorseg.sparse.labelling import FORBIDDEN, Evidence, checked_smoothness, solve, weak_lesions
 from braintumorseg.sparse.mrf import Labels
 from braintumorseg.sparse.result import Segmentation, doubt_of, named_labels, output_labels, result_of
 
-_FORBIDDEN = 1e4
 # In log odds: how far past a tie a stroke pushes tissue just like its own.
 _PERSUASION = 2.0
 _SURE = 3.0
@@ -115,7 +114,7 @@ def _relabel(
     is_painted, is_tumour = painted >= 0, painted > 0
     painted[struck_lesions(before[box], painted == 0, is_tumour, evidence.brain.spacing) & ~is_painted] = 0
     fixed = painted >= 0
-    costs[:, fixed] = _FORBIDDEN * (np.arange(len(costs))[:, None] != painted[fixed])
+    costs[:, fixed] = FORBIDDEN * (np.arange(len(costs))[:, None] != painted[fixed])
     found = solve(evidence, box, costs, smoothness)
     found[weak_lesions(evidence, box, found, is_tumour)] = 0
     return box, found, [(name, span, pull > 0.5) for name, _, span, _, pull in pulls]

@@ -15,8 +15,10 @@ from braintumorseg.sparse.stage import Belief
 from braintumorseg.sparse.survey import Survey
 
 MOST_SMOOTHNESS = 10
+# A cost that no neighbourhood can outweigh.
+FORBIDDEN = 1e4
 # The field's strength at smoothness 1. Residuals alone are far noisier than a learned read-out.
-_STRENGTH = {"default": 0.4, "paper": 1.5}
+_STRENGTH = {"default": 0.4, "paper": 10.0}
 _SMALLEST_LESION_ML = 0.3
 # The mean belief that a lesion needs. Missing the only one costs more than missing a second.
 _FOR_MAIN_LESION, _FOR_FURTHER_LESIONS = 0.65, 0.75
@@ -39,7 +41,9 @@ class Evidence:
     def costs(self, box: Box) -> Floats:
         costs = self.belief.within(box)
         costs += 1e-4
-        return np.negative(np.log(costs, out=costs), out=costs)
+        np.negative(np.log(costs, out=costs), out=costs)
+        np.copyto(costs[1:], FORBIDDEN, where=~self.brain.mask[box])
+        return costs
 
 
 def checked_smoothness(smoothness: float) -> float:

@@ -72,6 +72,8 @@ def test_the_papers_recipe_has_five_classes_and_obeys_its_settings(cases, phanto
     (stage,) = model.stages
     assert (stage.coder.atoms.shape, stage.coder.sparsity, len(stage.readouts)) == ((5, 10, 108), 0.05, 0)
     assert dice(phantom, model)["core"] > 0.6
+    smoothest = bts.segment(**phantom.scans, model=model, smoothness=10)
+    assert not sitk.GetArrayFromImage(smoothest.labels)[sitk.GetArrayFromImage(smoothest.brain_mask) == 0].any()
     with pytest.raises(bts.InputError, match="needs all"):
         bts.segment(flair=phantom.scans["flair"], model=model)
 

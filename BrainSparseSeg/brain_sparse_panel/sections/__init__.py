@@ -34,7 +34,7 @@ class Section:
         filters = ";;".join(f"{description} (*{suffix})" for suffix, description in formats.items())
         safe_name = "".join(letter if letter.isalnum() or letter in " -_" else "_" for letter in name)
         path = qt.QFileDialog.getSaveFileName(self.panel.parent, title, safe_name + suffixes[0], filters)
-        if not path or path.endswith(suffixes):
+        if not path or path.lower().endswith(suffixes):
             return path
         # The dialog has asked about replacing the name that was typed, not this one.
         path += suffixes[0]

@@ -43,6 +43,8 @@ def _description(member: Path) -> dict[str, Any]:
         if path.is_file():
             try:
                 content = json.loads(path.read_bytes())
+            except UnicodeDecodeError as error:
+                raise InputError(f"Cannot read {path}: it is not saved as UTF-8, as JSON must be.") from error
             except (OSError, ValueError, RecursionError) as error:
                 raise InputError(f"Cannot read {path}: {error}.") from error
             return content if isinstance(content, dict) else {}

@@ -1,7 +1,5 @@
 """Writing a segmentation in any label convention, as a label image or as Slicer's .seg.nrrd."""
 
-from pathlib import Path
-
 import numpy as np
 import SimpleITK as sitk
 
@@ -13,7 +11,7 @@ from braintumorseg.images.labels import Convention, LabelMap, colour_of, tag_cla
 from braintumorseg.images.limits import refuse_oversized
 from braintumorseg.images.reading import ImageSource, read_volumes, write_image
 from braintumorseg.images.segmentations import SegmentationSource, Segmented, read_segmentation
-from braintumorseg.images.segnrrd import Segment, write_segments
+from braintumorseg.images.segnrrd import Segment, names_segments, write_segments
 from braintumorseg.overwriting import refuse_overwriting
 
 
@@ -42,7 +40,7 @@ def write_labels(label_map: LabelMap, path: PathLike) -> None:
     """Atomic. A name that ends in .seg.nrrd gets one named, coloured, terminology-tagged segment a class."""
     # sitk.Image(image) would not do: erasing metadata from such a copy erases it from the original.
     image = Grid.of(label_map.image).image(sitk.GetArrayViewFromImage(label_map.image))
-    if Path(path).name.endswith(".seg.nrrd"):
+    if names_segments(path):
         classes = label_map.classes.items()
         segments = [Segment(name, 0, value, colour_of(name), terminology_of(name)) for value, name in classes]
         write_segments([image], segments, path)

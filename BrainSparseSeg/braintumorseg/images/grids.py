@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
-from braintumorseg.images.classes import CLASSES_KEY
+from braintumorseg.images.tags import copy_tag
 
 Box = tuple[slice, ...]
 Points = NDArray[np.float64]
@@ -138,9 +138,7 @@ def resample(image: sitk.Image, grid: Grid, labels: bool = False, outside: float
         result = sitk.Resample(
             image, grid.size, sitk.Transform(), method, grid.origin, grid.spacing, grid.direction, float(outside), kind
         )
-    if image.HasMetaDataKey(CLASSES_KEY):
-        result.SetMetaData(CLASSES_KEY, image.GetMetaData(CLASSES_KEY))
-    return result
+    return copy_tag(image, result)
 
 
 def copy_onto(voxels: NDArray[Any], source: Grid, target: Grid, outside: float = 0) -> NDArray[Any] | None:
@@ -170,11 +168,14 @@ def copy_onto(voxels: NDArray[Any], source: Grid, target: Grid, outside: float =
 
 def bounding_box(mask: NDArray[Any], margin: int | ArrayLike = 0) -> Box:
     """Slices around what is not zero, widened by a margin in voxels, one or one an axis. Empty if nothing is."""
-    rest = np.asarray(mask.any(axis=0))
-    profiles = [mask.reshape(len(mask), -1).any(axis=1)]
-    profiles += [rest.any(axis=tuple(set(range(rest.ndim)) - {axis})) for axis in range(rest.ndim)]
-    if not profiles[0].any():
+    # Integers' largest value is found at the speed of memory, which `any` manages only for booleans.
+    bits = (mask != 0).view(np.uint8) if mask.dtype.kind == "f" else mask.view(f"u{mask.itemsize}")
+    profiles = [bits.max(axis=tuple(range(1, bits.ndim)), initial=0)]
+    filled = np.flatnonzero(profiles[0])
+    if not filled.size:
         return (slice(0, 0),) * mask.ndim
+    rest = np.asarray(bits[filled[0] : filled[-1] + 1].max(axis=0))
+    profiles += [rest.max(axis=tuple(set(range(rest.ndim)) - {axis})) for axis in range(rest.ndim)]
     spans = [np.flatnonzero(profile)[[0, -1]] for profile in profiles]
     return tuple(
         slice(int(max(first - extra, 0)), int(min(last + 1 + extra, length)))

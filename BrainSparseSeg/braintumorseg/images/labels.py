@@ -105,14 +105,17 @@ def read_labels(source: ImageSource | LabelMap, convention: Convention | None = 
     if classes is None or not classes.keys() >= set(values):
         classes = given or inferred_classes(None if isinstance(source, sitk.Image) else Path(source), set(values))
     if classes is None:
-        raise AmbiguousLabels(
-            f"{what} has the labels {_listed(values)}, whose meaning differs between conventions. "
-            f"Name one with --labels: {', '.join(CONVENTIONS)}."
-        )
+        raise AmbiguousLabels(f"{what} has the labels {_listed(values)}, {_remedy(set(values))}")
     if unknown := set(values) - classes.keys():
         name = convention if isinstance(convention, str) else "its convention"
         raise InputError(f"{what} has the label {_listed(unknown)}, which {name} lacks. Check --labels.")
     return LabelMap(tag_classes(image, classes), classes)
+
+
+def _remedy(values: set[int]) -> str:
+    if able := [name for name, classes in CONVENTIONS.items() if classes.keys() >= values]:
+        return f"whose meaning differs between conventions. Name one with --labels: {', '.join(able)}."
+    return "which no convention of --labels has. Name them in a dataset.json beside it or, to train, with --classes."
 
 
 def _listed(values: Iterable[int]) -> str:

@@ -3,7 +3,11 @@
 import gzip
 import math
 import struct
+import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +22,6 @@ from braintumorseg.images.limits import refuse_oversized
 from braintumorseg.images.tags import PREFIX
 
 SUFFIXES = (".nii", ".nii.gz")
-DESCRIPTION_LENGTH = 79
 
 _HEADER_BYTES, _EXTENSIONS_START, _COMMENT_CODE = 348, 352, 6
 _MOST_EXTENSION_BYTES = 1 << 26
@@ -29,30 +32,51 @@ _MOST_SKEW = 0.02
 _MILLIMETRES_IN_UNIT = {1: 1000.0, 3: 0.001}
 
 
-def read_nifti(path: Path) -> list[Volume]:
+@dataclass(frozen=True)
+class Header:
+    raw: bytes
+    order: str
+    compressed: bool
+    size: tuple[int, ...]
+
+
+def read_header(path: Path) -> Header:
     with path.open("rb") as file:
-        header = file.read(_HEADER_BYTES)
-    compressed = header.startswith(b"\x1f\x8b")
+        raw = file.read(_HEADER_BYTES)
+    compressed = raw.startswith(b"\x1f\x8b")
+    if compressed:
+        with _refusing_damage(path), gzip.open(path) as unpacked:
+            raw = unpacked.read(_HEADER_BYTES)
+    order = {struct.pack(mark + "i", _HEADER_BYTES): mark for mark in "<>"}.get(raw[:4])
+    if order is None or len(raw) < _HEADER_BYTES:
+        raise InputError(f"{path} is not a NIfTI-1 image." if raw else f"{path} is an empty file.")
+    rank, *lengths = struct.unpack_from(order + "8h", raw, 40)
+    (offset,) = struct.unpack_from(order + "f", raw, 108)
+    size = (*lengths[:rank], 1, 1)
+    if not 1 <= rank <= 7 or min(size) < 1 or not 0 <= offset <= _MOST_EXTENSION_BYTES:
+        raise InputError(f"{path} has a damaged header.")
+    return Header(raw, order, compressed, size)
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
-        if compressed:
-            with gzip.open(path) as unpacked:
-                header = unpacked.read(_HEADER_BYTES)
-        order = {struct.pack(mark + "i", _HEADER_BYTES): mark for mark in "<>"}.get(header[:4])
-        if order is None or len(header) < _HEADER_BYTES:
-            raise InputError(f"{path} is not a NIfTI-1 image.")
-        rank, *lengths = struct.unpack_from(order + "8h", header, 40)
-        (type_code,) = struct.unpack_from(order + "h", header, 70)
-        offset, slope, intercept = struct.unpack_from(order + "3f", header, 108)
-        size = (*lengths[:rank], 1, 1)
-        if not 1 <= rank <= 7 or min(size) < 1 or not 0 <= offset <= _MOST_EXTENSION_BYTES:
-            raise InputError(f"{path} has a damaged header.")
-        if type_code not in _TYPES:
-            raise InputError(f"{path} holds colour or complex values, not a scan or labels.")
-        refuse_oversized(size[:3], math.prod(size[3:]), str(path))
-        kind, start = np.dtype(order + _TYPES[type_code]), max(int(offset), _EXTENSIONS_START)
-        content = _content(path, start + math.prod(size) * kind.itemsize, compressed)
+        yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is truncated or damaged. Copy or export it again.") from error
+
+
+def read_nifti(path: Path) -> list[Volume]:
+    found = read_header(path)
+    header, order, size = found.raw, found.order, found.size
+    (type_code,) = struct.unpack_from(order + "h", header, 70)
+    offset, slope, intercept = struct.unpack_from(order + "3f", header, 108)
+    if type_code not in _TYPES:
+        raise InputError(f"{path} holds colour or complex values, not a scan or labels.")
+    refuse_oversized(size[:3], math.prod(size[3:]), str(path))
+    kind, start = np.dtype(order + _TYPES[type_code]), max(int(offset), _EXTENSIONS_START)
+    with _refusing_damage(path):
+        content = _content(path, start + math.prod(size) * kind.itemsize, found.compressed)
     voxels = np.frombuffer(content, kind, math.prod(size), start).astype(kind.newbyteorder("="), copy=False)
     if slope and math.isfinite(slope + intercept) and (slope, intercept) != (1, 0):
         voxels = voxels.astype(np.float32) * slope + intercept
@@ -92,9 +116,13 @@ def _grid(path: Path, header: bytes, order: str, size: tuple[int, ...]) -> Grid:
     """ITK's choice between the header's two geometries, which is also Slicer's."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NiftiImageIO")
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
+        # ITK trusts the name, whose case may be mixed and whose .gz may be wrong. It gets the header less its texts.
+        with tempfile.TemporaryDirectory() as folder:
+            geometry = Path(folder, "geometry.nii")
+            geometry.write_bytes(header[:148] + bytes(104) + header[252:] + bytes(4))
+            reader.SetFileName(str(geometry))
+            reader.ReadImageInformation()
     except RuntimeError as error:
         if "orthonormal" not in str(error):
             raise

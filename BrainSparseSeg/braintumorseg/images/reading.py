@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -13,10 +14,10 @@ import SimpleITK as sitk
 from braintumorseg.errors import InputError
 from braintumorseg.files import PathLike, atomic_path
 from braintumorseg.images import dicom, nifti
-from braintumorseg.images.classes import CLASSES_KEY
 from braintumorseg.images.grids import Volume
 from braintumorseg.images.integrity import is_intact
 from braintumorseg.images.limits import refuse_oversized
+from braintumorseg.images.tags import DESCRIPTION_LENGTH, copy_tag, tag_of
 from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
 
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 
 # Formats with a separate header cannot be replaced in one step.
 WRITTEN_SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".mha")
+# ITK finds this reader by itself only for names in lower case.
+_READERS = {".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 
 
 @dataclass(frozen=True)
@@ -106,40 +109,57 @@ def _read(source: ImageSource) -> list[Volume]:
 
 
 def volume_count(path: Path) -> int:
-    """From the header where ITK accepts it."""
+    """From the header. Where that cannot be read, reading the file names the cause."""
     try:
+        if path.name.lower().endswith(nifti.SUFFIXES):
+            return math.prod(nifti.read_header(path).size[3:])
         reader = _header(path)
-    except RuntimeError:
+    except (OSError, RuntimeError):
         return len(_read(path))
     return math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
 
 
+def written_suffix(path: PathLike) -> str:
+    """In lower case."""
+    for suffix in WRITTEN_SUFFIXES:
+        if Path(path).name.lower().endswith(suffix):
+            return suffix
+    raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
+
+
 def write_image(image: sitk.Image, path: PathLike) -> None:
     """Atomic and compressed. The class tag is the only metadata that is written."""
-    name = Path(path).name
-    if not name.endswith(WRITTEN_SUFFIXES):
-        raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
-    tag = image.GetMetaData(CLASSES_KEY) if image.HasMetaDataKey(CLASSES_KEY) else ""
+    tag = tag_of(image)
+    with written(copy_tag(image, without_metadata(image)), path) as partial:
+        if partial.name.endswith(nifti.SUFFIXES) and len(tag) > DESCRIPTION_LENGTH:
+            nifti.add_comment(partial, tag)
+
+
+def without_metadata(image: sitk.Image) -> sitk.Image:
     bare = sitk.Image(image)
     bare.MakeUnique()  # Until then it shares its metadata with the caller's image.
     for key in bare.GetMetaDataKeys():
         bare.EraseMetaData(key)
-    if tag:
-        bare.SetMetaData(CLASSES_KEY, tag)
-    is_nifti, fits = name.endswith(nifti.SUFFIXES), len(tag) <= nifti.DESCRIPTION_LENGTH
-    if is_nifti and tag and fits:
-        bare.SetMetaData("ITK_FileNotes", tag)
+    return bare
+
+
+@contextmanager
+def written(image: sitk.Image, path: PathLike) -> Iterator[Path]:
+    """Yield the written file, for last changes before it takes its place."""
+    suffix = written_suffix(path)
     with atomic_path(path) as partial:
+        plain = partial.with_name("image" + suffix)  # ITK knows its formats only in lower case.
         try:
-            sitk.WriteImage(bare, str(partial), useCompression=True)
+            sitk.WriteImage(image, str(plain), useCompression=True)
         except RuntimeError as error:
             raise InputError(f"Cannot write {path}: {str(error).strip().splitlines()[-1]}") from error
-        if is_nifti and not fits:
-            nifti.add_comment(partial, tag)
+        yield plain
+        plain.replace(partial)
 
 
 def _header(path: Path) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
+    reader.SetImageIO(_READERS.get(path.suffix.lower(), ""))
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     return reader

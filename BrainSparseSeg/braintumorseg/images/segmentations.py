@@ -52,7 +52,11 @@ def read_segmentation(source: SegmentationSource | Segmented, convention: Conven
     if isinstance(source, str | os.PathLike) and holds_segments(source):
         return _from_file(read_segments(source), convention)
     label_map = read_labels(getattr(source, "labels", source), convention)
-    return Segmented(label_map, Grid.of(label_map.image))
+    notes = []
+    if convention is not None and not label_map.classes.items() <= classes_of(convention).items():
+        recorded = ", ".join(f"{value} = {name}" for value, name in label_map.classes.items())
+        notes.append(f"The labels record their own meaning ({recorded}), so the convention given was not used.")
+    return Segmented(label_map, Grid.of(label_map.image), notes)
 
 
 def flatten(grid: Grid, segments: Iterable[tuple[str, Mask]], classes: dict[int, str] | None = None) -> Segmented:

@@ -8,8 +8,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from braintumorseg.errors import InputError
-from braintumorseg.files import PathLike, atomic_path
+from braintumorseg.files import PathLike
 from braintumorseg.images.grids import Grid
+from braintumorseg.images.reading import without_metadata, written
 from braintumorseg.images.tags import tag_classes
 
 _MOST_VOXELS = 2_000_000_000
@@ -33,6 +34,10 @@ class SegmentFile:
     segments: list[Segment]
     reference: Grid | None
     """The grid of the image that was segmented, where the file records it."""
+
+
+def names_segments(path: PathLike) -> bool:
+    return Path(path).name.lower().endswith(".seg.nrrd")
 
 
 def holds_segments(path: PathLike) -> bool:
@@ -74,19 +79,12 @@ def read_segments(path: PathLike) -> SegmentFile:
 
 def write_segments(layers: list[sitk.Image], segments: list[Segment], path: PathLike) -> None:
     """Atomic. The layers share one grid, which becomes the reference geometry."""
-    image = sitk.Image(layers[0]) if len(layers) == 1 else sitk.Compose(layers)
-    image.MakeUnique()  # Until then, erasing a key would erase it from the caller's image.
-    for key in image.GetMetaDataKeys():
-        image.EraseMetaData(key)
+    image = without_metadata(layers[0] if len(layers) == 1 else sitk.Compose(layers))
     if len(layers) == 1:
         tag_classes(image, {segment.value: segment.name for segment in segments})
     for key, text in _fields(Grid.of(image), segments).items():
         image.SetMetaData(key, " ".join(text.split()))
-    with atomic_path(path) as partial:
-        try:
-            sitk.WriteImage(image, str(partial), useCompression=True)
-        except RuntimeError as error:
-            raise InputError(f"Cannot write {path}: {str(error).strip().splitlines()[-1]}") from error
+    with written(image, path) as partial:
         if len(layers) > 1:  # ITK calls the layers' axis a vector, and Slicer expects a list.
             partial.write_bytes(partial.read_bytes().replace(b"\nkinds: vector ", b"\nkinds: list ", 1))
 

@@ -1,17 +1,15 @@
 """Saving a consensus."""
 
-from pathlib import Path
-
 from braintumorseg.files import PathLike
 from braintumorseg.images.grids import resample
 from braintumorseg.images.reading import write_image
-from braintumorseg.images.segnrrd import write_segments
+from braintumorseg.images.segnrrd import names_segments, write_segments
 from braintumorseg.validation.consensus_result import Consensus
 
 
 def write_consensus(result: Consensus, path: PathLike, by_majority: bool = False) -> None:
     """As a label map or, if the name ends in .seg.nrrd, as segments, which may overlap."""
-    if Path(path).name.endswith(".seg.nrrd"):
+    if names_segments(path):
         file = result.segments(by_majority)
         write_segments([resample(layer, result.ballot.grid, labels=True) for layer in file.layers], file.segments, path)
     else:

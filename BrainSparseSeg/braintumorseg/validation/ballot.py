@@ -7,8 +7,7 @@ import numpy as np
 
 from braintumorseg.errors import InputError
 from braintumorseg.images import classes
-from braintumorseg.images.grids import Grid
-from braintumorseg.validation.boxes import Box
+from braintumorseg.images.grids import Box, Grid
 from braintumorseg.validation.em import Numbers
 from braintumorseg.validation.matching import FOREGROUND, Matching
 from braintumorseg.validation.overlap import Mask

@@ -6,21 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Box = tuple[slice, ...]
+from braintumorseg.images.grids import Box
 
 NOWHERE: Box = (slice(0, 0),) * 3
-
-
-def content_box(array: NDArray[Any]) -> Box:
-    """The box of the voxels that are not zero, for one pass over the array."""
-    # Read as unsigned integers, voxels of any type reduce at the speed of memory.
-    bits = array.view(f"u{array.itemsize}")
-    slices = np.flatnonzero(bits.max(axis=(1, 2), initial=0))
-    if not slices.size:
-        return NOWHERE
-    shadow = bits[slices[0] : slices[-1] + 1].max(axis=0)
-    spans = (slices, np.flatnonzero(shadow.max(axis=1)), np.flatnonzero(shadow.max(axis=0)))
-    return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)
 
 
 def box_at(start: Iterable[int], shape: Sequence[int]) -> Box:

@@ -7,12 +7,12 @@ import numpy as np
 
 from braintumorseg.errors import InputError
 from braintumorseg.images.classes import CORE, REGIONS, TUMOUR
-from braintumorseg.images.grids import Grid
+from braintumorseg.images.grids import Grid, bounding_box
 from braintumorseg.images.labels import Convention
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.reporting.tables import Row
 from braintumorseg.threads import thread_map
-from braintumorseg.validation.boxes import content_box, enclosing
+from braintumorseg.validation.boxes import enclosing
 from braintumorseg.validation.lesions import lesion_scores
 from braintumorseg.validation.matching import ALL_LABELS, FOREGROUND, Matching, Overrides, match_structures
 from braintumorseg.validation.overlap import Mask, scores_from_counts
@@ -84,7 +84,7 @@ def compare(
 
 def mask_scores(reference: Mask, candidate: Mask, grid: Grid, percentile: float = 95, tolerance_mm: float = 1) -> Row:
     """The masks may be any one box of the grid that holds them both."""
-    box = enclosing(map(content_box, (reference, candidate)))
+    box = enclosing(map(bounding_box, (reference, candidate)))
     reference, candidate = np.ascontiguousarray(reference[box]), np.ascontiguousarray(candidate[box])
     shared, in_reference, in_candidate = (
         int(np.count_nonzero(m)) for m in (reference & candidate, reference, candidate)

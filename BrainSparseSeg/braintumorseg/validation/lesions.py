@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from braintumorseg.validation.boxes import content_box, enclosing
+from braintumorseg.images.grids import bounding_box
+from braintumorseg.validation.boxes import enclosing
 from braintumorseg.validation.overlap import Mask, overlap_scores
 from braintumorseg.validation.surfaces import SurfaceDistances, surface_distances
 
@@ -59,7 +60,7 @@ def lesion_scores(
 
 
 def _components(mask: Mask) -> tuple[NDArray[np.int32], int]:
-    labels, box = np.zeros(mask.shape, np.int32), content_box(mask)
+    labels, box = np.zeros(mask.shape, np.int32), bounding_box(mask)
     return labels, ndimage.label(mask[box], _ALL_NEIGHBOURS, labels[box]) if mask[box].size else 0
 
 

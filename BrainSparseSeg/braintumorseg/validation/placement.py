@@ -9,9 +9,9 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
-from braintumorseg.images.grids import Grid, resample
+from braintumorseg.images.grids import Box, Grid, resample
 from braintumorseg.images.limits import refuse_oversized
-from braintumorseg.validation.boxes import NOWHERE, Box, box_at, enclosing, reframed, shape_of, start_of
+from braintumorseg.validation.boxes import NOWHERE, box_at, enclosing, reframed, shape_of, start_of
 from braintumorseg.validation.patterns import Codes
 
 # In voxels. Below a half, each voxel's nearest neighbour on the other grid is its counterpart.

@@ -12,15 +12,14 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from braintumorseg.errors import InputError
-from braintumorseg.images.grids import Grid
+from braintumorseg.images.grids import Grid, bounding_box
 from braintumorseg.images.labels import Convention, LabelMap, classes_of, inferred_classes, label_values, tagged_classes
 from braintumorseg.images.naming import stem_of
 from braintumorseg.images.reading import ImageSource, read_image
-from braintumorseg.images.segmentations import class_of_segment
-from braintumorseg.images.segnrrd import Segment, SegmentFile, holds_segments, read_segments
+from braintumorseg.images.segmentations import Result, class_of_segment
+from braintumorseg.images.segnrrd import Segment, SegmentFile, holds_segments, names_segments, read_segments
 from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
-from braintumorseg.validation.boxes import Box, content_box
 from braintumorseg.validation.overlap import Mask
 from braintumorseg.validation.patterns import Codes, find_patterns, looked_up
 from braintumorseg.validation.placement import NO_GRID, Placed, on_one_grid
@@ -69,7 +68,7 @@ class Source:
         return any(part.name for part in self.parts)
 
 
-Input: TypeAlias = ImageSource | LabelMap | SegmentFile | Source
+Input: TypeAlias = ImageSource | LabelMap | SegmentFile | Source | Result
 Inputs: TypeAlias = Iterable[Input] | Mapping[str, Input]
 
 
@@ -94,7 +93,7 @@ def read_source(item: Input, name: str, convention: Convention | None = None) ->
         item = read_segments(path)
     if isinstance(item, SegmentFile):
         return _from_segments(item, name)
-    return _from_label_map(read_image(item), name, path, given)
+    return _from_label_map(read_image(getattr(item, "labels", item)), name, path, given)
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -107,7 +106,7 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 def file_title(path: Path) -> str:
-    return stem_of(path.name.replace(".seg.nrrd", ".nrrd"))
+    return stem_of(path.name)[: -len(".seg") if names_segments(path) else None]
 
 
 def _names(items: Sequence[Input]) -> list[str]:
@@ -167,7 +166,7 @@ def _from_segments(file: SegmentFile, name: str) -> Source:
 def _coded(image: sitk.Image, what: str) -> tuple[Placed, dict[int, int]]:
     """The labelled box, in small codes, and the code of each value that occurs."""
     voxels = sitk.GetArrayViewFromImage(image)
-    box: Box = content_box(voxels)
+    box = bounding_box(voxels.view(f"u{voxels.itemsize}"))  # Floats read as integers are searched sooner.
     codes, code_of = _codes_of(np.ascontiguousarray(voxels[box]), what)
     return Placed(Grid.of(image), box, codes, image if np.may_share_memory(codes, voxels) else None), code_of
 

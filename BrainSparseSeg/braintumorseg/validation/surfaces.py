@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from braintumorseg.validation.boxes import content_box, enclosing
+from braintumorseg.images.grids import bounding_box
+from braintumorseg.validation.boxes import enclosing
 from braintumorseg.validation.nearest import REACH, distances_to
 from braintumorseg.validation.overlap import Mask
 from braintumorseg.validation.surface_elements import element_areas
@@ -63,7 +64,7 @@ def surface_distances(
     reference: Mask, candidate: Mask, spacing: Sequence[float], miss_mm: float | None = None
 ) -> SurfaceDistances:
     """Two empty masks are 0 apart. One empty mask is `miss_mm` from the other, by default the arrays' diagonal."""
-    boxes = [content_box(mask) for mask in (reference, candidate)]
+    boxes = [bounding_box(mask) for mask in (reference, candidate)]
     filled = [box[0].stop > 0 for box in boxes]
     if not all(filled):
         return SurfaceDistances([], (miss_mm or diagonal(reference.shape, spacing)) if any(filled) else 0.0)

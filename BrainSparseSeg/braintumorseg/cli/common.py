@@ -3,10 +3,13 @@
 import sys
 import time
 from argparse import ArgumentParser
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from braintumorseg.errors import InputError
 from braintumorseg.images.labels import CONVENTIONS
+from braintumorseg.images.reading import written_suffix
 from braintumorseg.overwriting import refuse_overwriting as refuse_overwriting
 from braintumorseg.reporting.tables import Rows, json_text, printable, text_table
 
@@ -31,6 +34,18 @@ def add_json_option(parser: ArgumentParser) -> None:
 def add_parallel_options(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="patients at a time (default: one a core, up to 4)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+
+
+def check_outputs(images: Iterable[str | None], others: Iterable[str | None], inputs: Sequence[object]) -> None:
+    """Before any work, so that a slip leaves no partial output. Outputs that were not asked for are None."""
+    outputs = list(filter(None, images))
+    for path in outputs:
+        written_suffix(path)
+    outputs += filter(None, others)
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two outputs have the same name.")
+    for path in outputs:
+        refuse_overwriting(path, inputs)
 
 
 def print_rows(rows: Rows, as_json: bool, **more: Any) -> None:

@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from braintumorseg.cli.common import add_json_option, add_labels_option, print_notes, print_rows, refuse_overwriting
-from braintumorseg.errors import InputError
+from braintumorseg.cli.common import add_json_option, add_labels_option, check_outputs, print_notes, print_rows
 from braintumorseg.images.cases import find_case
 from braintumorseg.images.dicom import is_dicom
 from braintumorseg.images.naming import sequence_of
@@ -37,10 +36,7 @@ def run(arguments: Namespace) -> None:
     for path in arguments.scan:
         for name, scan in _scans_at(path).items():
             scans[f"{name} ({len(scans) + 1})" if name in scans else name] = scan
-    for output in (arguments.csv, arguments.report):
-        refuse_overwriting(output, [arguments.source, arguments.earlier, *scans.values()])
-    if arguments.csv and arguments.report and Path(arguments.csv).resolve() == Path(arguments.report).resolve():
-        raise InputError("--csv and --report name the same file.")
+    check_outputs([], [arguments.csv, arguments.report], [arguments.source, arguments.earlier, *scans.values()])
     options = {
         "convention": arguments.labels,
         "earlier": arguments.earlier,

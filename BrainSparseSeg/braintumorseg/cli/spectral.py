@@ -2,15 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields, replace
-from pathlib import Path
 
-from braintumorseg.cli.common import add_json_option, print_rows, refuse_overwriting, report_progress
-from braintumorseg.errors import InputError
+from braintumorseg.cli.common import add_json_option, check_outputs, print_rows, report_progress
 from braintumorseg.fiedler.outline import spectral
 from braintumorseg.fiedler.settings import PICKS, ClusterSettings
 from braintumorseg.images.export import write_labels
 from braintumorseg.images.labels import TUMOUR, LabelMap
-from braintumorseg.images.reading import WRITTEN_SUFFIXES, write_image
+from braintumorseg.images.reading import write_image
 
 _POINTS = {
     "--inside": "a point in the tumour, in RAS millimetres as Slicer shows them; the first is the seed",
@@ -61,13 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    outputs = [path for path in (arguments.output, arguments.clusters) if path]
-    if len({Path(path).resolve() for path in outputs}) < len(outputs):
-        raise InputError("The outline and the cluster map need different files.")
-    for path in outputs:
-        refuse_overwriting(path, [arguments.image, *arguments.channel])
-        if not path.endswith(WRITTEN_SUFFIXES):  # Known now, so that one file is never written without the other.
-            raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
+    check_outputs([arguments.output, arguments.clusters], [], [arguments.image, *arguments.channel])
     given = {
         field.name: value for field in fields(ClusterSettings) if (value := getattr(arguments, field.name)) is not None
     }

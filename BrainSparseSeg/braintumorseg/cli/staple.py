@@ -1,12 +1,11 @@
 """`braintumorseg staple`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from braintumorseg.cli.common import add_json_option, print_notes, print_rows, refuse_overwriting
+from braintumorseg.cli.common import add_json_option, check_outputs, print_notes, print_rows
 from braintumorseg.cli.staple_options import add_estimate_options, estimate_options
 from braintumorseg.errors import InputError
-from braintumorseg.images.reading import WRITTEN_SUFFIXES, read_image, write_image
+from braintumorseg.images.reading import read_image, write_image
 from braintumorseg.reporting.tables import format_cell, write_csv
 from braintumorseg.validation.consensus import staple
 from braintumorseg.validation.consensus_files import write_consensus
@@ -42,7 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    _check_outputs(arguments)
+    images = [getattr(arguments, name) for name in ("output", *_IMAGES)]
+    check_outputs(images, [arguments.csv, arguments.report], [*arguments.files, arguments.mask, arguments.image])
     options = estimate_options(arguments)
     if arguments.unrated:
         if options["unrated"]:
@@ -70,15 +70,3 @@ def run(arguments: Namespace) -> None:
     print_rows(result.rows, arguments.json, **{name: getattr(result, name) for name in more})
     settings = "; ".join(f"{name.replace('_', ' ')}: {format_cell(value)}" for name, value in result.settings.items())
     print_notes([settings, *result.notes])
-
-
-def _check_outputs(arguments: Namespace) -> None:
-    """Before any is written, so that a slip leaves no partial output."""
-    images = [path for name in ("output", *_IMAGES) if (path := getattr(arguments, name))]
-    outputs = images + [path for path in (arguments.csv, arguments.report) if path]
-    for path in outputs:
-        refuse_overwriting(path, [*arguments.files, arguments.mask, arguments.image])
-        if path in images and not path.endswith(WRITTEN_SUFFIXES):
-            raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
-    if len({Path(path).resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two outputs have the same name.")

@@ -10,6 +10,7 @@ from braintumorseg.cohort.records import Record, digest, fingerprint, read_recor
 from braintumorseg.errors import InputError
 from braintumorseg.files import atomic_path
 from braintumorseg.images.cases import SEQUENCES, Case
+from braintumorseg.images.conversion import NOT_TUMOUR
 from braintumorseg.images.labels import REGIONS, AmbiguousLabels, LabelMap, read_labels
 from braintumorseg.images.reading import ImageSource, read_image, read_images, write_image
 from braintumorseg.images.segmentations import read_segmentation
@@ -120,9 +121,11 @@ class Job:
         return record, LabelMap(result.labels, result.classes)
 
     def _scores(self, truth: ImageSource, label_map: LabelMap) -> Row:
+        # A model's own classes are in no convention: they keep the values of the labels that it learned from.
+        own = self.model.values if _has_own_classes(self.model.values) else None
         try:
-            reference = read_segmentation(truth, self.truth_labels).label_map
-            rows = compare(reference, label_map, regions=None if _has_own_classes(label_map) else REGIONS).rows
+            reference = read_segmentation(truth, self.truth_labels or own).label_map
+            rows = compare(reference, label_map, regions=None if own else REGIONS).rows
         except AmbiguousLabels:
             return {"problem": f"Not scored: name the convention of {truth} with --truth-labels."}
         except InputError as error:
@@ -134,8 +137,8 @@ def failure(case: Case, problem: str) -> Row:
     return {"patient": case.name, "status": FAILED, "problem": " ".join(problem.split())}
 
 
-def _has_own_classes(label_map: LabelMap) -> bool:
-    return not REGIONS["whole"] & set(label_map.classes.values())
+def _has_own_classes(classes: dict[int, str]) -> bool:
+    return not set(classes.values()) <= REGIONS["whole"] | NOT_TUMOUR
 
 
 def _volumes(label_map: LabelMap, scan: sitk.Image) -> Row:

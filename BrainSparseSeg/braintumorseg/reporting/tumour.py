@@ -12,11 +12,12 @@ from scipy import ndimage
 from braintumorseg.errors import InputError
 from braintumorseg.images.conversion import NOT_TUMOUR
 from braintumorseg.images.grids import Box, Grid, Points, bounding_box
-from braintumorseg.images.labels import CORE, REGIONS, TUMOUR, LabelMap
+from braintumorseg.images.labels import CORE, CYST, FLAIR_HYPERINTENSITY, NECROSIS, OEDEMA, REGIONS, TUMOUR, LabelMap
 from braintumorseg.reporting.diameters import Diameters, Mask, largest_diameters
 
 # BraTS leaves pieces up to this size out of its lesion-wise scores.
 SPECK_MM3 = 50
+_BESIDE_ANY_TUMOUR = {OEDEMA, FLAIR_HYPERINTENSITY, NECROSIS, CYST}
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
@@ -43,12 +44,12 @@ class Tumour:
         self.classes = list(dict.fromkeys(label_map.classes.values()))
         present = {name for name in self.classes if self.mask([name]).any()}
         self.own_classes = [name for name in self.classes if name not in REGIONS["whole"] | NOT_TUMOUR]
-        # Beside classes of tumour, a name we do not know is as likely "brain" or "ventricles".
-        self.own_are_tumour = not REGIONS["whole"] & set(self.classes)
+        # Beside a class for the tumour itself, a name we do not know is as likely "brain" or "ventricles".
+        self.own_are_tumour = not (REGIONS["whole"] - _BESIDE_ANY_TUMOUR) & set(self.classes)
         self.regions = dict(REGIONS)
         """The classes of each region that these labels can tell."""
-        if self.own_are_tumour and present & set(self.own_classes):
-            self.regions = {"whole": frozenset(self.own_classes)}
+        if self.own_are_tumour and self.own_classes:
+            self.regions = {"whole": REGIONS["whole"] | frozenset(self.own_classes)}
         elif TUMOUR in present:
             del self.regions["core"], self.regions["enhancing"]
         elif CORE in present:

@@ -178,3 +178,14 @@ def test_a_dask_cluster_gives_the_same_result(done):
         assert any("batch_of" in prefix.name for prefix in local.scheduler.task_prefixes.values())
     assert label_hashes(out) == label_hashes(finished)
     assert (out / "volumes.csv").read_text() == (finished / "volumes.csv").read_text()
+
+
+def test_a_model_with_own_classes_is_scored_in_its_own_values(done, tmp_path):
+    data, _ = done
+    for path in data.glob("*/seg.nii.gz"):
+        sitk.WriteImage(sitk.ChangeLabel(sitk.ReadImage(path), {3: 1, 4: 1}), path)
+    model = bts.train(data, labels={1: "meningioma", 2: "oedema"}, effort=0.01, voxel_size=2)
+    row = bts.batch(data, tmp_path / "own", model=model, jobs=1).rows[0]
+    assert row["meningioma_dice"] > 0.5
+    assert row["whole_ml"] == pytest.approx(row["meningioma_ml"] + row["oedema_ml"])
+    assert "core_ml" not in row

@@ -1,14 +1,14 @@
 """braintumorseg segment"""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from typing import Any
 
 from braintumorseg.cli.common import (
     add_json_option,
     add_labels_option,
+    check_outputs,
     print_notes,
     print_rows,
-    refuse_overwriting,
     report_progress,
 )
 from braintumorseg.errors import InputError
@@ -16,7 +16,7 @@ from braintumorseg.images.cases import find_case
 from braintumorseg.images.export import write_labels
 from braintumorseg.images.labels import LabelMap
 from braintumorseg.images.naming import SEQUENCES, title_of
-from braintumorseg.images.reading import WRITTEN_SUFFIXES, ImageSource, write_image
+from braintumorseg.images.reading import ImageSource, write_image
 from braintumorseg.sparse.result import Segmentation
 from braintumorseg.sparse.segmentation import segment
 
@@ -51,16 +51,9 @@ def scans_of(arguments: Namespace, *other_inputs: str) -> dict[str, ImageSource]
         raise InputError("Give either a patient's folder or 4-D file, or the scans as --flair, --t1, --t1c and --t2.")
     case = find_case(arguments.case) if arguments.case else None
     scans = case.scans if case else named
-    images = [path for path in (arguments.output, arguments.save_brain_mask, arguments.save_uncertainty) if path]
-    for path in images:
-        if not path.lower().endswith(WRITTEN_SUFFIXES):
-            raise InputError(f"Cannot write {path}: the name must end in {', '.join(WRITTEN_SUFFIXES)}.")
-    outputs = [*images, *filter(None, [arguments.report])]
-    if len({Path(path).resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two outputs have the same name.")
     inputs = [*scans.values(), case and case.labels, arguments.case, arguments.brain_mask, arguments.model]
-    for path in outputs:
-        refuse_overwriting(path, [*inputs, *other_inputs])
+    images = [arguments.output, arguments.save_brain_mask, arguments.save_uncertainty]
+    check_outputs(images, [arguments.report], [*inputs, *other_inputs])
     return scans
 
 
@@ -68,7 +61,8 @@ def segment_scans(arguments: Namespace, scans: dict[str, ImageSource]) -> Segmen
     options = {name: getattr(arguments, name) for name in ("model", "brain_mask", "smoothness", "labels")}
     if clash := scans.keys() & {*options, "progress"}:
         raise InputError(f"A sequence cannot be named '{clash.pop()}'.")
-    return segment(**(scans | options), progress=report_progress)
+    keywords: dict[str, Any] = scans | options
+    return segment(**keywords, progress=report_progress)
 
 
 def write_result(arguments: Namespace, scans: dict[str, ImageSource], result: Segmentation) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from braintumorseg.cli.common import add_json_option, add_labels_option, print_notes, print_rows, report_progress
 from braintumorseg.errors import InputError
 from braintumorseg.images.naming import IMAGE_SUFFIXES
+from braintumorseg.overwriting import refuse_unwritable
 from braintumorseg.sparse.recipes import RECIPES
 from braintumorseg.sparse.training import train
 
@@ -47,7 +48,8 @@ def _own_classes(entries: list[str]) -> dict[int, str]:
 
 def run(arguments: Namespace) -> None:
     output = arguments.output
-    if output.is_dir() or output.name.lower().endswith(IMAGE_SUFFIXES):
+    refuse_unwritable(output)
+    if output.name.lower().endswith(IMAGE_SUFFIXES):
         raise InputError(f"{output} is not a name for a model. Give a file name that ends in .btsmodel.")
     if arguments.classes and arguments.labels:
         raise InputError("Give --labels or --classes, not both.")

@@ -14,7 +14,7 @@ from braintumorseg.images.reading import ImageSource, read_image
 from braintumorseg.progress import Progress, silent
 from braintumorseg.sparse.carrying import influence, separate_strokes, struck_lesions
 from braintumorseg.sparse.filters import Mask
-from braintumorseg.sparse.labelling import FORBIDDEN, Evidence, checked_smoothness, solve, weak_lesions
+from braintumorseg.sparse.labelling import FORBIDDEN, Evidence, checked_smoothness, drop_weak_findings, solve
 from braintumorseg.sparse.mrf import Labels
 from braintumorseg.sparse.result import Segmentation, doubt_of, named_labels, output_labels, result_of
 
@@ -116,5 +116,5 @@ def _relabel(
     fixed = painted >= 0
     costs[:, fixed] = FORBIDDEN * (np.arange(len(costs))[:, None] != painted[fixed])
     found = solve(evidence, box, costs, smoothness)
-    found[weak_lesions(evidence, box, found, is_tumour)] = 0
+    drop_weak_findings(evidence, box, found, is_tumour)
     return box, found, [(name, span, pull > 0.5) for name, _, span, _, pull in pulls]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from braintumorseg.errors import InputError
+from braintumorseg.images.classes import ENHANCING
 from braintumorseg.images.grids import Box, Grid
 from braintumorseg.sparse.brain import Brain
 from braintumorseg.sparse.filters import Floats, Mask
@@ -21,7 +22,7 @@ FORBIDDEN = 1e4
 _STRENGTH = {"default": 0.4, "paper": 10.0}
 _SMALLEST_LESION_ML = 0.3
 # The mean belief that a lesion needs. Missing the only one costs more than missing a second.
-_FOR_MAIN_LESION, _FOR_FURTHER_LESIONS = 0.65, 0.75
+_FOR_MAIN_LESION, _FOR_FURTHER_FINDINGS = 0.65, 0.75
 TOUCHING = np.ones((3, 3, 3), bool)
 
 
@@ -58,18 +59,25 @@ def solve(evidence: Evidence, box: Box, costs: Floats, smoothness: float) -> Lab
     return most_probable_labels(costs, evidence.survey.intensities(brain, box), (brain.spacing,) * 3, strength)
 
 
-def weak_lesions(evidence: Evidence, box: Box, labels: Labels, vouched: Mask | None = None) -> Mask:
-    """The lesions too small or too doubtful to report. The paper's recipe reports everything."""
-    weak = np.zeros(labels.shape, bool)
+def drop_weak_findings(evidence: Evidence, box: Box, labels: Labels, painted: Mask) -> None:
+    """Take out what is too small or too doubtful to report, unless painted. The paper's recipe reports everything."""
     if evidence.model.recipe == "paper" or not labels.any():
-        return weak
-    inside = labels > 0
+        return
+    probabilities, inside = evidence.belief.within(box), labels > 0
+    smallest = _SMALLEST_LESION_ML / evidence.grid.voxel_ml
     owner = ndimage.label(inside, TOUCHING)[0][inside] - 1
     sizes = np.bincount(owner)
-    belief = 1 - np.bincount(owner, evidence.belief.within(box)[0][inside]) / sizes
-    needed = np.where(sizes == sizes.max(), _FOR_MAIN_LESION, _FOR_FURTHER_LESIONS)
-    is_weak = (sizes * evidence.grid.voxel_ml < _SMALLEST_LESION_ML) | (belief < needed)
-    if vouched is not None:
-        is_weak[owner[vouched[inside]]] = False
-    weak[inside] = is_weak[owner]
-    return weak
+    belief = 1 - np.bincount(owner, probabilities[0][inside]) / sizes
+    is_weak = (sizes < smallest) | (belief < np.where(sizes == sizes.max(), _FOR_MAIN_LESION, _FOR_FURTHER_FINDINGS))
+    is_weak[owner[painted[inside]]] = False
+    labels[inside] *= ~is_weak[owner]
+
+    # A few doubtful specks must not turn a tumour without enhancement into one with it.
+    if ENHANCING in evidence.classes and len(evidence.classes) > 2:
+        enhancing = evidence.classes.index(ENHANCING)
+        specks = labels == enhancing
+        if 0 < specks.sum() < smallest and not painted[specks].any():
+            there = probabilities[:, specks]
+            if there[enhancing].mean() < _FOR_FURTHER_FINDINGS:
+                there[[0, enhancing]] = -1
+                labels[specks] = there.argmax(axis=0)

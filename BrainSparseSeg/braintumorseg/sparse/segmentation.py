@@ -15,7 +15,7 @@ from braintumorseg.images.preparation import PreparedScans, prepare
 from braintumorseg.images.reading import ImageSource
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.sparse.brain import brain_of
-from braintumorseg.sparse.labelling import Evidence, checked_smoothness, solve, weak_lesions
+from braintumorseg.sparse.labelling import Evidence, checked_smoothness, drop_weak_findings, solve
 from braintumorseg.sparse.model import Model
 from braintumorseg.sparse.model_file import load_model
 from braintumorseg.sparse.numbering import numbering
@@ -57,7 +57,7 @@ def segment(
         progress(0.85, "Cutting the graph")
         box = evidence.belief.box
         found = solve(evidence, box, evidence.costs(box), smoothness)
-        found[weak_lesions(evidence, box, found)] = 0
+        drop_weak_findings(evidence, box, found, painted=np.zeros_like(found, bool))
         origin = Origin(evidence, found, prepared.reference, labels, tuple(used), notes)
         output = output_labels(origin, *named_labels(evidence, box, found))
         result = result_of(origin, output, bool(found.any()), doubt_of(evidence, box, found), smoothness)

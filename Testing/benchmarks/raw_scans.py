@@ -124,7 +124,7 @@ def main():
     shared = os.environ.get("BRAINTUMORSEG_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("folds", type=Path)
+    parser.add_argument("folds", type=Path, nargs="?", help="only the part `dice` needs it")
     parser.add_argument("--patients", type=int, default=8, help="how many, spread evenly over the sorted list")
     parser.add_argument("--heads", type=Path, default=Path(shared, "heads"))
     parser.add_argument("--parts", nargs="+", choices=["dice", "heads", "speed"], default=["dice", "heads", "speed"])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,3 +62,11 @@ def test_other_files_and_newer_formats_are_named_as_such(tmp_path):
         bts.load_model(rewritten(tmp_path / "new.btsmodel", {"format_version": 2}))
     with pytest.raises(bts.InputError, match="no model file"):
         bts.load_model(tmp_path / "absent.btsmodel")
+
+
+def test_a_model_of_format_1_still_gives_its_answer(phantom):
+    """The file is never to be replaced. If this fails, the features have changed under users' saved models."""
+    found = bts.segment(**phantom.scans, model=Path(__file__).with_name("format-1.btsmodel"))
+    voxels = np.bincount(sitk.GetArrayFromImage(found.labels).ravel(), minlength=5)[1:]
+    np.testing.assert_allclose(voxels, [741, 8766, 1, 2675], rtol=0.01, atol=10)
+    assert found.doubt == pytest.approx(0.067, abs=0.003)

@@ -96,8 +96,9 @@ def main():
     parser.add_argument("--parts", action="store_const", const=parts, dest="table", default=headline)
     parser.add_argument("--subsets", action="store_const", const=subsets, dest="table")
     parser.add_argument("--every", type=int, default=1, help="score only every Nth patient")
+    parser.add_argument("--only", nargs="+", metavar="FOLD", help="use only these folds")
     arguments = parser.parse_args()
-    patients = out_of_fold(arguments.data, arguments.folds)[:: arguments.every]
+    patients = out_of_fold(arguments.data, arguments.folds, arguments.only)[:: arguments.every]
     print(f"{len(patients)} patients")
     arguments.table(patients)
 

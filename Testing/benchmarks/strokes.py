@@ -89,11 +89,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="use only every Nth patient")
     parser.add_argument("--only", nargs="+", default=[], metavar="FOLD", help="use only these folds")
     arguments = parser.parse_args()
-    patients = [
-        each
-        for each in out_of_fold(arguments.data, arguments.folds)
-        if each[1].name[-1] in arguments.only or not arguments.only
-    ]
+    patients = out_of_fold(arguments.data, arguments.folds, arguments.only)
     scores, updates, runs = defaultdict(list), [], []
     for case, model in patients[:: arguments.every]:
         start = time.perf_counter()

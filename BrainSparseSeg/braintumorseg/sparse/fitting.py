@@ -80,7 +80,7 @@ def draw_samples(
         view = patients[index](spacing)
         if plan.kind != "patches":
             donor = patients[random.choice(np.arange(index % groups, len(patients), groups))]
-            view = draw_view(view, lambda: donor(spacing), random)
+            view = draw_view(view, lambda: donor(spacing), plan.incomplete, random)
         unaware = [replace(stage, readouts=[stage.readouts[index % len(stage.readouts)]]) for stage in earlier]
         vectors, shares = _sample_view(view, unaware, plan, random)
         return Samples(vectors.astype(np.float16), shares, np.full(len(shares), index))
@@ -141,6 +141,14 @@ def _jitter(inputs: Floats, samples: Samples, plan: StagePlan, random: Generator
     spread = np.concatenate(differences)
     mixes = random.standard_normal((len(noise), len(spread)), dtype=np.float32)
     return 0.15 * noise + 0.5 / len(spread) ** 0.5 * (mixes @ spread)
+
+
+def fit_incomplete_stages(
+    patients: Sequence[Loader], plans: Sequence[StagePlan], seed: int, progress: Progress
+) -> list[Stage]:
+    """The context stages again, for studies that lack a sequence: one set serves both kinds of study poorly."""
+    plans = [replace(plan, incomplete=True) for plan in plans if plan.kind == "context"]
+    return fit_stages(patients, plans, seed, progress)
 
 
 def fit_stages(patients: Sequence[Loader], plans: Sequence[StagePlan], seed: int, progress: Progress) -> list[Stage]:

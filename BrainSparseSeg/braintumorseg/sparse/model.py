@@ -21,9 +21,14 @@ class Model:
     smoothness: float
     credits: str
     stages: Sequence[Stage] = field(repr=False)
+    incomplete_stages: Sequence[Stage] = field(default=(), repr=False)
+    """They replace as many of the first stages when a sequence is missing."""
     core_split: CoreSplit | None = field(default=None, repr=False)
     cross_validation: list[dict[str, Any]] = field(default_factory=list, repr=False)
     """Mean scores, one row a region."""
+
+    def stages_for(self, complete: bool) -> Sequence[Stage]:
+        return self.stages if complete else [*self.incomplete_stages, *self.stages[len(self.incomplete_stages) :]]
 
     def save(self, path: PathLike) -> None:
         from braintumorseg.sparse.model_file import save_model

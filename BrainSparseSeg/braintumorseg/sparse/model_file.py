@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ LARGEST_BYTES = 500_000_000
 def save_model(model: Model, path: PathLike) -> None:
     arrays: dict[str, Any] = {}
     stages = []
-    for index, stage in enumerate(model.stages):
+    for index, stage in enumerate([*model.stages, *model.incomplete_stages]):
         arrays |= {f"{index}.mean": stage.mean, f"{index}.scale": stage.scale, f"{index}.atoms": stage.coder.atoms}
         for member, readout in enumerate(stage.readouts):
             arrays |= {f"{index}.readout.{member}.{depth}": layer for depth, layer in enumerate(readout.layers)}
@@ -43,6 +44,7 @@ def save_model(model: Model, path: PathLike) -> None:
                 "sparsity": stage.coder.sparsity,
                 "iterations": stage.coder.iterations,
                 "kind": stage.kind,
+                "incomplete": index >= len(model.stages),
                 "carried": stage.carried,
                 "readout_depths": [len(readout.layers) for readout in stage.readouts],
             }
@@ -72,6 +74,8 @@ def load_model(path: PathLike | None = None) -> Model:
             arrays = {key: archive[key].astype(np.float32) for key in archive.files if key != "header"}
         model = _model(header, arrays)
         _rehearse(model, arrays)
+        if model.incomplete_stages:
+            _rehearse(replace(model, stages=model.stages_for(complete=False)), {})
     except InputError:
         raise
     except (
@@ -90,7 +94,8 @@ def load_model(path: PathLike | None = None) -> Model:
 
 
 def _model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
-    stages = []
+    stages: list[Stage] = []
+    incomplete_stages: list[Stage] = []
     for index, stage in enumerate(header["stages"]):
         readouts = [
             Readout([arrays[f"{index}.readout.{member}.{layer}"] for layer in range(depth)])
@@ -100,7 +105,8 @@ def _model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         coder = Coder(arrays[f"{index}.atoms"], float(stage["sparsity"]), learned, int(stage["iterations"]))
         mean, scale = arrays[f"{index}.mean"], arrays[f"{index}.scale"]
         spacing, patch_size = int(stage["spacing"]), int(stage["patch_size"])
-        stages.append(Stage(stage["kind"], spacing, patch_size, float(stage["carried"]), mean, scale, coder, readouts))
+        group = incomplete_stages if stage.get("incomplete") else stages
+        group.append(Stage(stage["kind"], spacing, patch_size, float(stage["carried"]), mean, scale, coder, readouts))
     return Model(
         name=str(header["name"]),
         recipe=header["recipe"],
@@ -110,6 +116,7 @@ def _model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
         smoothness=float(header["smoothness"]),
         credits=str(header["credits"]),
         stages=stages,
+        incomplete_stages=incomplete_stages,
         core_split=CoreSplit(arrays["core_split"].reshape(SPLIT_FEATURES + 1)) if "core_split" in arrays else None,
         cross_validation=list(header["cross_validation"]),
     )

@@ -29,6 +29,8 @@ class StagePlan:
     atoms: int = 12
     sparsity: float = 0.1
     iterations: int = 5
+    incomplete: bool = False
+    """Whether every view lacks a sequence."""
 
 
 RECIPES = {

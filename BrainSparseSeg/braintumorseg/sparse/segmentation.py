@@ -96,7 +96,7 @@ def _sequence_notes(used: list[str], given: list[str], evidence: Evidence) -> li
 def gather_evidence(prepared: PreparedScans, model: Model, progress: Progress = silent) -> Evidence:
     brain = brain_of(prepared, model.sequences)
     survey = survey_brain(brain)
-    belief = run_stages(model.stages, brain, survey, progress)
+    belief = run_stages(model.stages_for(bool(brain.present.all())), brain, survey, progress)
     assert belief is not None
     reported = visible_classes(model.classes, model.sequences, prepared.scans)
     classes = tuple(dict.fromkeys([HEALTHY, *reported]))

@@ -14,7 +14,7 @@ from braintumorseg.images.labels import Convention, LabelMap
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.sparse.core_split import SPLIT_SEQUENCE, CoreSplit, fit_core_split, split_features
 from braintumorseg.sparse.filters import Floats, Mask, whole_box
-from braintumorseg.sparse.fitting import fit_stages
+from braintumorseg.sparse.fitting import fit_incomplete_stages, fit_stages
 from braintumorseg.sparse.labelling import checked_smoothness
 from braintumorseg.sparse.model import Model
 from braintumorseg.sparse.numbering import model_values
@@ -65,8 +65,11 @@ def train(
         split = _learn_split(split_data, classes, order) if split_data else None
 
         def fit(chosen: Sequence[Patient], report: Progress) -> Model:
-            stages = fit_stages([patient.example for patient in chosen], plans, seed, report)
-            return Model(name, recipe, order, classes, model_values(found_values), smoothness, credits, stages, split)
+            loaders = [patient.example for patient in chosen]
+            stages = fit_stages(loaders, plans, seed, part_of(report, 0, 0.6))
+            others = fit_incomplete_stages(loaders, plans, seed, part_of(report, 0.6, 1)) if len(order) > 1 else []
+            values = model_values(found_values)
+            return Model(name, recipe, order, classes, values, smoothness, credits, stages, others, split)
 
         boundary = 0.05 + 0.95 * folds / (folds + 1)
         rows = _cross_validate(patients, folds, fit, part_of(progress, 0.05, boundary)) if folds else []

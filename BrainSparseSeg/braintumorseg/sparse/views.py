@@ -22,7 +22,16 @@ def _subset(sequences: Sequence[str], held: Mask, random: Generator) -> Mask:
     return held
 
 
-def draw_view(patient: Example, donor: Callable[[], Example], random: Generator) -> Example:
+def _incomplete(sequences: Sequence[str], held: Mask, random: Generator) -> Mask:
+    """Never all sequences, and often FLAIR with T1c, the pair that short protocols keep."""
+    pair = held & np.isin(sequences, ("flair", "t1c"))
+    if random.random() < 0.2 and pair.sum() == 2:
+        return pair
+    subsets = (_subset(sequences, held, random) for _ in range(20))
+    return next((kept for kept in subsets if not kept.all()), held)
+
+
+def draw_view(patient: Example, donor: Callable[[], Example], incomplete: bool, random: Generator) -> Example:
     view, sequences = patient, patient.brain.sequences
     kind = random.random() if patient.brain.spacing > 1 else 1
     if kind < 0.3:
@@ -41,4 +50,6 @@ def draw_view(patient: Example, donor: Callable[[], Example], random: Generator)
     if random.random() < 0.05:
         view = augmentation.with_cut_view(view, random)
     present = patient.brain.present
+    if incomplete:
+        return augmentation.with_sequences(view, _incomplete(sequences, present, random))
     return augmentation.with_sequences(view, _subset(sequences, present, random) if random.random() < 0.3 else present)

@@ -70,3 +70,10 @@ def test_a_model_of_format_1_still_gives_its_answer(phantom):
     voxels = np.bincount(sitk.GetArrayFromImage(found.labels).ravel(), minlength=5)[1:]
     np.testing.assert_allclose(voxels, [741, 8766, 1, 2675], rtol=0.01, atol=10)
     assert found.doubt == pytest.approx(0.067, abs=0.003)
+
+
+def test_a_missing_sequence_brings_in_the_stages_trained_for_it(tmp_path):
+    bts.load_model().save(tmp_path / "copy.btsmodel")
+    model = bts.load_model(tmp_path / "copy.btsmodel")
+    pairs = zip(model.stages_for(complete=True), model.stages_for(complete=False), strict=True)
+    assert [one is other for one, other in pairs] == [False, False, False, True]

@@ -130,7 +130,13 @@ def _stroke_images(result: Node, record: Record) -> jobs.Images:
 def _labels_shown(result: Node, record: Record) -> Labels:
     own = segments.class_segments(result)
     parts = {value: (result, own[name]) for value, name in record.classes.items() if name in own}
-    return segments.numbered_segments(list(parts.values()), _grid_of(result, record), list(parts))
+    grid, painted, values = _grid_of(result, record), list(parts.values()), list(parts)
+    on_top = segments.numbered_segments(painted, grid, values)
+    if result.GetSegmentation().GetNumberOfLayers() < 2:
+        return on_top
+    # Where the user painted with overlap allowed, the class that was not there before is the edit.
+    beneath = segments.numbered_segments(painted[::-1], grid, values[::-1])
+    return np.where(on_top == record.steps[-1].labels, beneath, on_top)
 
 
 def _keep_edits(result: Node) -> Record:

@@ -22,7 +22,7 @@ def source_of(case):
 
 def out_of_fold(data, folds, only=None):
     """Each patient with the model that left it out; `only` lists the numbers of the folds wanted."""
-    files = json.loads(Path(folds, "folds.json").read_text())
+    files = json.loads(Path(folds, "folds.json").read_text(encoding="utf-8"))
     files = {name: file for name, file in files.items() if not only or Path(file).stem[-1] in only}
     models = {name: bts.load_model(Path(folds, name)) for name in set(files.values())}
     return [(case, models[files[case.name]]) for case in all_cases(data) if case.name in files]

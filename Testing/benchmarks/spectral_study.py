@@ -38,7 +38,7 @@ def main():
     for name in ("data", "folds", "output"):
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
-    model_of = json.loads((arguments.folds / "folds.json").read_text())
+    model_of = json.loads((arguments.folds / "folds.json").read_text(encoding="utf-8"))
     against_experts = {}
     for patient in halves(arguments.data)["reporting"][::3]:
         folder, flair = arguments.output / "study" / patient.folder.name, patient.image("flair")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-_FACTS = json.loads(Path(__file__).with_name("slicer_names.json").read_text())
+_FACTS = json.loads(Path(__file__).with_name("slicer_names.json").read_text(encoding="utf-8"))
 CLASSES = frozenset(_FACTS["classes"])
 UTIL = frozenset(_FACTS["util"].split())
 NOT_IN_EVERY_RELEASE = frozenset(_FACTS["not_in_every_release"].split())

@@ -61,7 +61,7 @@ def test_batch_gives_what_the_single_calls_give(pristine):
     scans = {name: folder / "data" / "p1" / f"{name}.nii.gz" for name in ("flair", "t1", "t1c", "t2")}
     alone = bts.segment(**scans)
     assert label_hashes(folder / "out")["p1.nii.gz"] == sitk.Hash(alone.labels)
-    rows = list(csv.DictReader(cohort.table.read_text().splitlines()))
+    rows = list(csv.DictReader(cohort.table.read_text(encoding="utf-8").splitlines()))
     assert [row["patient"] for row in rows] == NAMES
     assert float(rows[0]["whole_ml"]) == bts.measure(alone).rows[0]["volume_ml"] > 5
     assert float(rows[0]["core_dice"]) == bts.compare(folder / "data/p1/seg.nii.gz", alone.labels).rows[1]["dice"]
@@ -77,7 +77,7 @@ def test_contact_sheet_puts_doubt_first_and_names_stay_text(done, monkeypatch):
     sheet = cohort.contact_sheet.read_text(encoding="utf-8")
     assert re.findall("<h3>(.*?)</h3>", sheet) == ["p2", "=p3&amp;co", "p1"]
     assert (sheet.count("data:image/png"), sheet.count('class="warning"')) == (3, 1)
-    assert "\n'=p3&co," in cohort.table.read_text()
+    assert "\n'=p3&co," in cohort.table.read_text(encoding="utf-8")
 
 
 def test_a_rerun_does_only_what_is_missing_or_out_of_date(done, pristine, segmented):
@@ -177,7 +177,7 @@ def test_a_dask_cluster_gives_the_same_result(done):
         assert main(["batch", str(data), "-o", str(out), "--scheduler", local.scheduler_address]) == 0
         assert any("batch_of" in prefix.name for prefix in local.scheduler.task_prefixes.values())
     assert label_hashes(out) == label_hashes(finished)
-    assert (out / "volumes.csv").read_text() == (finished / "volumes.csv").read_text()
+    assert (out / "volumes.csv").read_text(encoding="utf-8") == (finished / "volumes.csv").read_text()
 
 
 def test_a_model_with_own_classes_is_scored_in_its_own_values(done, tmp_path):

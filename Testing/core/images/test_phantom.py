@@ -38,4 +38,4 @@ def test_demo_segments_the_phantom(tmp_path, capsys):
 def test_demo_leaves_other_work_alone(tmp_path):
     (tmp_path / "labels.nii.gz").write_text("mine")
     assert main(["demo", "-o", str(tmp_path)]) == 1
-    assert (tmp_path / "labels.nii.gz").read_text() == "mine"
+    assert (tmp_path / "labels.nii.gz").read_text(encoding="utf-8") == "mine"

@@ -207,6 +207,6 @@ def test_command_prints_json_writes_csv_and_refuses_clearly(tmp_path, capsys):
     assert main(["measure", path, "--labels", "decathlon", "--json", "--csv", str(table)]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["rows"][1]["volume_ml"] == pytest.approx(millilitres(10, 10, 10), rel=0.06)
-    written = list(csv.DictReader(table.read_text().splitlines()))
+    written = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
     assert float(written[1]["volume_ml"]) == printed["rows"][1]["volume_ml"]
     assert {row["table"] for row in written} == {"regions", "lesions", "diameters"}

@@ -63,7 +63,7 @@ def test_orientation_and_intensity_scale_do_not_matter(phantom, result):
     [
         (["flair"], {1: "tumour core", 2: "oedema"}, "whole"),
         (["t2", "t1c"], {1: "necrosis", 2: "oedema", 3: "non-enhancing", 4: "enhancing"}, "whole"),
-        (["t1c"], {1: "necrosis", 3: "non-enhancing", 4: "enhancing"}, "core"),
+        (["t1c"], {1: "necrosis", 3: "non-enhancing", 4: "enhancing"}, "enhancing"),
     ],
 )
 def test_only_what_the_sequences_show_is_reported(phantom, sequences, classes, region):

@@ -47,7 +47,7 @@ def test_the_table_holds_simpleitks_figures_and_their_averages(study):
     )
     assert np.array_equal(voxels(sitk.ReadImage(study / "results/consensus/p2.nii.gz")), voxels(probability) > 0.5)
     assert [result.ranking[-1][key] for key in ("source", "rank", "best_rank")] == ["net", 4, 4]
-    page = result.report.read_text()
+    page = result.report.read_text(encoding="utf-8")
     assert (page.count("data:image/png"), page.count("<svg")) == (6, 4)
     assert bts.validate(study, study.parent / "again", jobs=2).rows == result.rows
 
@@ -77,7 +77,7 @@ def test_a_missing_file_is_noted_and_a_broken_patient_skipped(study, tmp_path, c
     assert "Skipped p2" in printed.err
     assert "net is missing for p1" in printed.err
     assert {row["source"]: row["patients"] for row in output["ranking"]} == {"a": 2, "b": 2, "c": 2, "net": 1}
-    assert "Skipped p2" in (tmp_path / "out/report.html").read_text()
+    assert "Skipped p2" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_names_stay_text(study, tmp_path):
@@ -85,11 +85,13 @@ def test_names_stay_text(study, tmp_path):
     put(study / "p2" / "<img src=x onerror=alert(1)>.nrrd", ball(9))
     put(study / "p2" / "@SUM(1).mha", ball(10))
     result = bts.validate(study, tmp_path / "out", jobs=1)
-    assert "<img src=x" not in result.report.read_text()
-    assert "&lt;img src=x" in result.report.read_text()
+    assert "<img src=x" not in result.report.read_text(encoding="utf-8")
+    assert "&lt;img src=x" in result.report.read_text(encoding="utf-8")
     for table in (tmp_path / "out").glob("*.csv"):
         assert not any(
-            cell.startswith(("=", "@")) for row in csv.reader(table.read_text().splitlines()) for cell in row
+            cell.startswith(("=", "@"))
+            for row in csv.reader(table.read_text(encoding="utf-8").splitlines())
+            for cell in row
         )
 
 

@@ -72,7 +72,7 @@ def test_the_report_holds_overlays_the_model_and_whether_the_user_edited(desktop
     desktop.chosen_path = tmp_path / "report.html"
     for edited in ("no", "yes"):
         desktop.click(panel, panel.measure.ui.reportButton)
-        page = desktop.chosen_path.read_text()
+        page = desktop.chosen_path.read_text(encoding="utf-8")
         assert page.count("data:image/png") >= 4 and "Quick" in page and "<script>" not in page
         assert re.search(rf"by the user</td><td[^>]*>{edited}<", page)
         set_mask(result, "oedema", dab(mask_of(result, "oedema").shape, (40, 40, 30)))

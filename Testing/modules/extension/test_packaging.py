@@ -24,7 +24,9 @@ def run_python(*arguments, folder, search_path):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_cmake_lists_every_file(module):
-    assert (ROOT / module / "CMakeLists.txt").read_text() == cmake_text(module), "Run python -m Testing.cmake_lists"
+    assert (ROOT / module / "CMakeLists.txt").read_text(encoding="utf-8") == cmake_text(module), (
+        "Run python -m Testing.cmake_lists"
+    )
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -43,8 +45,8 @@ def test_the_modules_can_share_one_folder():
 
 
 def test_the_index_entry_agrees_with_cmake():
-    cmake = (ROOT / "CMakeLists.txt").read_text()
-    entry = json.loads((ROOT / f"{re.search(r'project[(](.+)[)]', cmake)[1]}.json").read_text())
+    cmake = (ROOT / "CMakeLists.txt").read_text(encoding="utf-8")
+    entry = json.loads((ROOT / f"{re.search(r'project[(](.+)[)]', cmake)[1]}.json").read_text(encoding="utf-8"))
     assert entry["scm_url"] == re.search(r'REPOSITORY_URL "(.+)"', cmake)[1] + ".git"
     pictures = re.findall(r'/raw/main/(.+)"', cmake)
     assert len(pictures) == 2 and all((ROOT / picture).is_file() for picture in pictures)

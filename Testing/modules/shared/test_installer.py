@@ -39,6 +39,8 @@ def test_a_failed_install_is_an_error(monkeypatch):
 
 
 def test_the_installer_covers_every_dependency_that_slicer_does_not_bundle(pytestconfig):
-    declared = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text(encoding="utf-8"))["project"][
+        "dependencies"
+    ]
     unbundled = {line for line in declared if not line.startswith(("numpy", "scipy", "SimpleITK"))}
     assert unbundled == {f"{name}>={lowest}" for name, (_, lowest, _) in installer.PACKAGES.items()}

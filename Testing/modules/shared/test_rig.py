@@ -13,7 +13,7 @@ from Testing.rig import pythonqt
 from Testing.rig.ui_files import faults_in
 
 # Each line was run on PythonQt 4.1.0 with Qt 5.15.8.
-RECORDED = Path(pythonqt.__file__).with_name("pythonqt_recorded.txt").read_text().splitlines()
+RECORDED = Path(pythonqt.__file__).with_name("pythonqt_recorded.txt").read_text(encoding="utf-8").splitlines()
 REFUSED_ONLY_BY_THE_RIG = "qt.Qt.CheckState"
 
 

@@ -164,7 +164,7 @@ def test_tumour_classes_are_compared_by_meaning_and_reported(desktop, panel, tmp
     assert found == {row["region"]: pytest.approx({"source": "rater 1", **row}) for row in expected}
     desktop.chosen_path = tmp_path / "report.html"
     desktop.click(panel, panel.ui.reportButton)
-    assert "Comparison with the reference" in desktop.chosen_path.read_text()
+    assert "Comparison with the reference" in desktop.chosen_path.read_text(encoding="utf-8")
 
 
 def test_a_study_folder(desktop, panel, tmp_path):

@@ -72,10 +72,12 @@ def load_model(path: PathLike | None = None) -> Model:
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"The model {source} was saved by a newer BrainTumorSeg. Update to use it.")
             arrays = {key: archive[key].astype(np.float32) for key in archive.files if key != "header"}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("not finite")
         model = _model(header, arrays)
-        _rehearse(model, arrays)
+        _rehearse(model)
         if model.incomplete_stages:
-            _rehearse(replace(model, stages=model.stages_for(complete=False)), {})
+            _rehearse(replace(model, stages=model.stages_for(complete=False)))
     except InputError:
         raise
     except (
@@ -122,7 +124,7 @@ def _model(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model:
     )
 
 
-def _rehearse(model: Model, arrays: Mapping[str, Any]) -> None:
+def _rehearse(model: Model) -> None:
     """Run each stage on one voxel, so that parts which do not fit together fail now and not on a patient."""
     spacings = [stage.spacing for stage in model.stages]
     if not (
@@ -133,7 +135,6 @@ def _rehearse(model: Model, arrays: Mapping[str, Any]) -> None:
         and set(spacings) <= {1, 2, 4}
         and all(stage.patch_size <= LARGEST_PATCH and (stage.scale > 0).all() for stage in model.stages)
         and set(model.classes[1:]) <= set(model.values.values())
-        and all(np.isfinite(array).all() for array in arrays.values())
     ):
         raise ValueError("impossible settings")
     count, classes, box = len(model.sequences), len(model.classes), (slice(0, 4),) * 3

@@ -45,6 +45,9 @@ class BrainSparseSegWidget(ModulePanel):
         "labels": 'See "Labels are".',
         "convention": 'See "Labels are".',
         "diameters_of": 'See "Diameters of".',
+        "region": 'See "Only".',
+        "reference": 'See "On the scan" and "DICOM series".',
+        "dates": 'See "Dates".',
         "brain_mask": 'See "Brain mask" under Advanced.',
         "force": "If the scans are right, Advanced lets you overrule this.",
     }
@@ -53,12 +56,23 @@ class BrainSparseSegWidget(ModulePanel):
         return __getattr__("BrainSparseSegLogic")()
 
     def build(self) -> None:
-        from brain_sparse_panel.sections import advanced, cohort, correct, export, measure, scans, summary, train
+        from brain_sparse_panel.sections import (
+            advanced,
+            cohort,
+            correct,
+            export,
+            follow,
+            measure,
+            scans,
+            summary,
+            train,
+        )
 
         self.scans = scans.ScansSection(self)
         self.summary = summary.SummarySection(self)
         self.correct = correct.CorrectSection(self)
         self.measure = measure.MeasureSection(self)
+        self.follow = follow.FollowSection(self)
         self.export = export.ExportSection(self)
         self.train = train.TrainSection(self)
         self.cohort = cohort.CohortSection(self)
@@ -66,10 +80,14 @@ class BrainSparseSegWidget(ModulePanel):
         self.layout.addStretch(1)
 
     def refresh(self) -> None:
-        for name in ("scans", "summary", "correct", "measure", "export", "train", "cohort", "advanced"):
+        for name in ("scans", "summary", "correct", "measure", "follow", "export", "train", "cohort", "advanced"):
             getattr(self, name).refresh()
 
+    def resume(self) -> None:
+        self.summary.entered = True
+
     def suspend(self) -> None:
+        self.summary.entered = False
         self.correct.stop_painting()
 
     def cleanup(self) -> None:

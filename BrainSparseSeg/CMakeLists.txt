@@ -4,6 +4,7 @@ set(MODULE_NAME BrainSparseSeg)
 set(MODULE_PYTHON_SCRIPTS
   BrainSparseSeg.py
   brain_sparse_panel/__init__.py
+  brain_sparse_panel/aligning.py
   brain_sparse_panel/captions.py
   brain_sparse_panel/correcting.py
   brain_sparse_panel/jobs.py
@@ -18,6 +19,7 @@ set(MODULE_PYTHON_SCRIPTS
   brain_sparse_panel/sections/cohort.py
   brain_sparse_panel/sections/correct.py
   brain_sparse_panel/sections/export.py
+  brain_sparse_panel/sections/follow.py
   brain_sparse_panel/sections/measure.py
   brain_sparse_panel/sections/scans.py
   brain_sparse_panel/sections/summary.py
@@ -34,6 +36,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/cli/correct.py
   braintumorseg/cli/demo.py
   braintumorseg/cli/export.py
+  braintumorseg/cli/follow.py
   braintumorseg/cli/main.py
   braintumorseg/cli/measure.py
   braintumorseg/cli/segment.py
@@ -56,21 +59,20 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/display.py
   braintumorseg/errors.py
   braintumorseg/fiedler/__init__.py
-  braintumorseg/fiedler/boundary.py
   braintumorseg/fiedler/clustering.py
+  braintumorseg/fiedler/cut.py
   braintumorseg/fiedler/features.py
-  braintumorseg/fiedler/graph.py
-  braintumorseg/fiedler/growth.py
+  braintumorseg/fiedler/lesion.py
   braintumorseg/fiedler/merging.py
   braintumorseg/fiedler/outline.py
   braintumorseg/fiedler/outliner.py
   braintumorseg/fiedler/patch.py
-  braintumorseg/fiedler/rays.py
   braintumorseg/fiedler/request.py
   braintumorseg/fiedler/runs.py
   braintumorseg/fiedler/scan.py
   braintumorseg/fiedler/settings.py
   braintumorseg/fiedler/vectors.py
+  braintumorseg/fiedler/view.py
   braintumorseg/files.py
   braintumorseg/frontend.py
   braintumorseg/geometry/__init__.py
@@ -78,7 +80,9 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/geometry/boxes.py
   braintumorseg/geometry/filters.py
   braintumorseg/geometry/grid.py
+  braintumorseg/geometry/mesh.py
   braintumorseg/geometry/morphology.py
+  braintumorseg/geometry/rigid.py
   braintumorseg/geometry/volume.py
   braintumorseg/images/__init__.py
   braintumorseg/images/acquisition.py
@@ -89,8 +93,11 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/images/dataset_json.py
   braintumorseg/images/dicom/__init__.py
   braintumorseg/images/dicom/contours.py
+  braintumorseg/images/dicom/derived.py
   braintumorseg/images/dicom/instances.py
   braintumorseg/images/dicom/pixels.py
+  braintumorseg/images/dicom/rtstruct.py
+  braintumorseg/images/dicom/seg.py
   braintumorseg/images/dicom/series.py
   braintumorseg/images/dicom/structures.py
   braintumorseg/images/dicom/tags.py
@@ -119,24 +126,32 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/labels/edges.py
   braintumorseg/labels/export.py
   braintumorseg/labels/from_dicom.py
+  braintumorseg/labels/masks.py
   braintumorseg/labels/matching.py
   braintumorseg/labels/names.py
   braintumorseg/labels/patterns.py
   braintumorseg/labels/placement.py
   braintumorseg/labels/reading.py
   braintumorseg/labels/record.py
+  braintumorseg/labels/registration.py
   braintumorseg/labels/segment.py
   braintumorseg/labels/segmentation.py
   braintumorseg/labels/segnrrd.py
+  braintumorseg/labels/to_dicom.py
   braintumorseg/labels/tumour.py
   braintumorseg/labels/values.py
   braintumorseg/lazy.py
   braintumorseg/measurement/__init__.py
   braintumorseg/measurement/change.py
   braintumorseg/measurement/diameters.py
+  braintumorseg/measurement/features.py
+  braintumorseg/measurement/folder.py
   braintumorseg/measurement/head.py
+  braintumorseg/measurement/location.py
+  braintumorseg/measurement/measure.py
   braintumorseg/measurement/measurements.py
-  braintumorseg/measurement/sides.py
+  braintumorseg/measurement/response.py
+  braintumorseg/measurement/scans.py
   braintumorseg/measurement/tumour.py
   braintumorseg/metrics/__init__.py
   braintumorseg/metrics/comparison.py
@@ -154,7 +169,10 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/network/numpy_layers.py
   braintumorseg/parallel.py
   braintumorseg/preparation/__init__.py
+  braintumorseg/preparation/aligned_files.py
+  braintumorseg/preparation/alignment.py
   braintumorseg/preparation/appearance.py
+  braintumorseg/preparation/atlas.py
   braintumorseg/preparation/bias.py
   braintumorseg/preparation/checks.py
   braintumorseg/preparation/extraction.py
@@ -173,6 +191,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/reporting/notebook.py
   braintumorseg/reporting/pictures.py
   braintumorseg/reporting/svg.py
+  braintumorseg/reporting/wording.py
   braintumorseg/sparse/__init__.py
   braintumorseg/sparse/carrying.py
   braintumorseg/sparse/coding.py
@@ -198,7 +217,10 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/tables.py
   braintumorseg/threads.py
   braintumorseg/training/__init__.py
+  braintumorseg/training/atlas.py
   braintumorseg/training/augmentation.py
+  braintumorseg/training/click_cubes.py
+  braintumorseg/training/click_examples.py
   braintumorseg/training/convolution.py
   braintumorseg/training/descent.py
   braintumorseg/training/dictionary_learning.py
@@ -209,6 +231,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/training/patients.py
   braintumorseg/training/recipes.py
   braintumorseg/training/shipped.py
+  braintumorseg/training/similarities.py
   braintumorseg/training/split.py
   braintumorseg/training/torch_layers.py
   braintumorseg/training/train.py
@@ -219,6 +242,8 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/workflows/cohort_patient.py
   braintumorseg/workflows/cohort_records.py
   braintumorseg/workflows/contact_sheet.py
+  braintumorseg/workflows/follow.py
+  braintumorseg/workflows/follow_report.py
   braintumorseg/workflows/study.py
   braintumorseg/workflows/study_conventions.py
   braintumorseg/workflows/study_figures.py
@@ -229,6 +254,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg/workflows/study_result.py
   braintumorseg/workflows/study_statistics.py
   braintumorseg/workflows/study_summary.py
+  braintumorseg/workflows/visits.py
   braintumorseg_slicer/__init__.py
   braintumorseg_slicer/background/__init__.py
   braintumorseg_slicer/background/child.py
@@ -260,14 +286,17 @@ set(MODULE_PYTHON_RESOURCES
   Resources/UI/BrainSparseSegCohort.ui
   Resources/UI/BrainSparseSegCorrect.ui
   Resources/UI/BrainSparseSegExport.ui
+  Resources/UI/BrainSparseSegFollow.ui
   Resources/UI/BrainSparseSegMeasure.ui
   Resources/UI/BrainSparseSegTrain.ui
   braintumorseg/__init__.pyi
-  braintumorseg/fiedler/growth.npz
   braintumorseg/frontend.pyi
+  braintumorseg/models/atlas.npz
   braintumorseg/models/brain.npz
   braintumorseg/models/default.btsmodel
+  braintumorseg/models/paper.btsmodel
   braintumorseg/models/sequences.npz
+  braintumorseg/models/similarities.npz
   braintumorseg/py.typed
   braintumorseg/training/split.json
   )

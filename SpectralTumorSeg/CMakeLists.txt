@@ -4,6 +4,7 @@ set(MODULE_NAME SpectralTumorSeg)
 set(MODULE_PYTHON_SCRIPTS
   SpectralTumorSeg.py
   spectral_tumor_panel/__init__.py
+  spectral_tumor_panel/adding.py
   spectral_tumor_panel/alone.py
   spectral_tumor_panel/controls.py
   spectral_tumor_panel/job.py

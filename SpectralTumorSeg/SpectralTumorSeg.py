@@ -23,8 +23,9 @@ class SpectralTumorSeg(ScriptedLoadableModule):
             "<p>Keywords: brain, glioma, lesion, interactive, spectral clustering, Fiedler vector.</p>"
         )
         parent.acknowledgementText = (
-            "The clustering follows Archip, Jolesz and Warfield, Academic Radiology 14(10), 2007. The weights that "
-            "grow a tumour from a click were fitted on BraTS data, labelled by that challenge's expert raters."
+            "The clustering follows Archip, Jolesz and Warfield, Academic Radiology 14(10), 2007. The similarities "
+            "around a click were learned from BraTS data, labelled by that challenge's expert raters, and from "
+            "TCGA-LGG, outlined by Buda, Saha and Mazurowski 2019."
         )
 
 

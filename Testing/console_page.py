@@ -22,5 +22,7 @@ def run_and_check(folder):
     assert bts.measure("tumour.seg.nrrd").rows[0]["volume_ml"] == names["measured"].rows[0]["volume_ml"]
     assert names["model"].sequences == ["flair", "t1c"]
     assert len(names["cohort"].rows) == 1 and not names["cohort"].failures
+    assert [row["response"] for row in names["followed"].rows] == ["baseline", "stable"]
+    assert (folder / "tables" / "intensity.csv").is_file() and (folder / "core.stl").is_file()
     assert names["scores"].rows[0]["dice"] > 0.5
     assert all((folder / name).stat().st_size for name in ("tumour.csv", "tumour.html", "staple.html"))

@@ -76,14 +76,19 @@ def with_skull(scans, random):
     return heads
 
 
-def moved(scan, random, millimetres=10, degrees=10):
-    """The head shifted and turned by half to all of these amounts, and the transform from its old place to its new."""
-    grid = Grid.of(scan)
+def random_motion(grid, random, millimetres, degrees):
+    """A shift and a turn by half to all of these amounts."""
     axis, heading = (vector / np.linalg.norm(vector) for vector in random.standard_normal((2, 3)))
     motion = sitk.VersorRigid3DTransform()
     motion.SetCenter(grid.index_to_lps(np.array(grid.size) / 2).tolist())
     motion.SetRotation(axis.tolist(), np.radians(degrees) * random.uniform(0.5, 1))
     motion.SetTranslation((heading * millimetres * random.uniform(0.5, 1)).tolist())
+    return motion
+
+
+def moved(scan, random, millimetres=10, degrees=10):
+    """The head in another place, and the transform from its old place to its new."""
+    motion = random_motion(Grid.of(scan), random, millimetres, degrees)
     return sitk.Resample(scan, motion.GetInverse(), sitk.sitkLinear, 0, sitk.sitkFloat32), motion
 
 

@@ -82,25 +82,28 @@ def train(datasets: Any, path: str, options: Mapping[str, Any], progress: Progre
     return _card(model, path)
 
 
-def export(source: Any, path: str, progress: Progress, **options: Any) -> dict[int, str]:
+def export(source: Any, path: str, progress: Progress, **options: Any) -> tuple[dict[int, str], tuple[str, ...]]:
     progress(0.2, "Writing")
-    return bts.export(source, path, **options).classes
+    written = bts.export(source, path, **options)
+    return written.classes, written.reading_notes
 
 
-def measure(
-    source: Any,
-    scans: Volumes,
-    csv: str | None,
-    report: str | None,
-    options: Mapping[str, Any],
-    progress: Progress,
-) -> Any:
-    """The first scan places the midline."""
-    options = {**options, "brain": next(iter(scans.values()), None)}
+def measure(source: Any, csv: str | None, report: str | None, options: Mapping[str, Any], progress: Progress) -> Any:
     if report:
-        measurements = bts.report(source, report, scans=scans, **options, progress=progress)
+        measurements = bts.report(source, report, **options, progress=progress)
     else:
         measurements = bts.measure(source, **options, progress=progress)
     if csv:
         measurements.write_csv(csv)
     return measurements
+
+
+def measure_folder(folder: str, output: str, options: Mapping[str, Any], progress: Progress) -> Any:
+    measurements = bts.measure(folder, **options, progress=progress)
+    measurements.write_tables(output)
+    return measurements
+
+
+def follow(visits: list[Any], output: str, options: Mapping[str, Any], progress: Progress) -> Any:
+    forget()
+    return bts.follow(visits, output, **options, progress=progress)

@@ -1,9 +1,10 @@
 """The module's verbs for the Python console. Each blocks until it is done; the panel runs the same tasks."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from brain_sparse_panel import correcting, jobs, measuring, models, needs, scans, segmenting, showing
+from brain_sparse_panel import aligning, correcting, jobs, measuring, models, needs, scans, segmenting, showing
 from brain_sparse_panel.record import record_of
 from braintumorseg import Case, InputError, read_tumour
 from braintumorseg.frontend import Convention, PathLike, Progress, silent
@@ -32,6 +33,18 @@ class BrainSparseSegLogic(ModuleLogic):
         "force": False,
         "diametersOf": "",
         "convention": AUTOMATIC,
+        "registered": False,
+        "features": False,
+        "reportTitle": "",
+        "reportDate": "",
+        "visits": [],
+        "visitDates": "",
+        "followBy": "product",
+        "followOutput": "",
+        "exportRegion": "",
+        "exportMargin": 0.0,
+        "exportSeries": "",
+        "cohortChecks": False,
         "exportConvention": AS_STORED,
         "trainingSource": "a folder",
         "trainingFolder": "",
@@ -104,6 +117,10 @@ class BrainSparseSegLogic(ModuleLogic):
     def undo(self, result: Node) -> None:
         correcting.undo(result)
 
+    def aligned(self, result: Node) -> dict[str, Node]:
+        """The volumes that lie under a result, by sequence: copies of those that were registered."""
+        return aligning.aligned_scans(result)
+
     def uncertainty(self, result: Node, progress: Progress = silent) -> Node:
         return self.run(segmenting.uncertainty(result), progress)
 
@@ -118,23 +135,36 @@ class BrainSparseSegLogic(ModuleLogic):
         convention: Convention | None = None,
         csv: PathLike | None = None,
         report: PathLike | None = None,
-        diameters_of: str | None = None,
         progress: Progress = silent,
+        **options: Any,
     ) -> "Measurements":
-        """Also adds table nodes and the diameters' lines to the scene, and writes the files that are named."""
-        return self.run(measuring.measure(node, earlier, convention, csv, report, diameters_of), progress)
+        """Also adds table nodes and the diameters' lines to the scene, and writes the files that are named.
+
+        `options` are `diameters_of`, `features` and `registered`, and the report's `title` and `date`.
+        """
+        return self.run(measuring.measure(node, earlier, convention, csv, report, **options), progress)
 
     def export(
         self,
         node: Node,
         output: PathLike,
         *,
-        to: Convention | None = None,
         convention: Convention | None = None,
-        overwrite: bool = False,
+        reference: Node | PathLike | None = None,
+        **options: Any,
     ) -> dict[int, str]:
-        """Write a label map or a .seg.nrrd on the scan's full grid. Returns the class of each value written."""
-        return self.run(measuring.export(node, output, to, convention, overwrite))
+        """As `braintumorseg.export`, with a volume node or a path as the reference. Returns each value's class."""
+        return self.run(measuring.export(node, output, convention, reference, **options))[0]
+
+    def follow(
+        self, visits: Sequence[Node | PathLike], output: PathLike, *, progress: Progress = silent, **options: Any
+    ) -> Any:
+        """Each visit is a folder, or a segmentation with its scans. `options` are those of `braintumorseg.follow`."""
+        return self.run(self.follow_task(visits, output, options), progress)
+
+    def measure_folder(self, folder: PathLike, output: PathLike, *, progress: Progress = silent, **options: Any) -> Any:
+        """Write the tables of a folder of segmentations. `options` are those of `braintumorseg.measure`."""
+        return self.run(self.measure_folder_task(folder, output, options), progress)
 
     def train(
         self, data: PathLike | SceneCases, output: PathLike, *, progress: Progress = silent, **options: Any
@@ -160,9 +190,14 @@ class BrainSparseSegLogic(ModuleLogic):
         smoothness: float | None,
         force: bool = False,
     ) -> Task[Node]:
-        result = yield from segmenting.segment(
-            chosen, models.absolute(model) if model else None, brain_mask, smoothness, force
+        path = (
+            None
+            if model in (None, "", "default")
+            else models.PAPER
+            if model == models.PAPER
+            else models.absolute(model)
         )
+        result = yield from segmenting.segment(chosen, path, brain_mask, smoothness, force)
         showing.show_result(result)
         self.settings.set_node("result", result)
         self.settings.set_node("measured", result)
@@ -184,6 +219,24 @@ class BrainSparseSegLogic(ModuleLogic):
                 "crossValidation", create_table(card.cross_validation, f"{card.name} cross-validation")
             )
         return card
+
+    def follow_task(self, visits: Sequence[Node | PathLike], output: PathLike, options: dict[str, Any]) -> Task[Any]:
+        cases = [
+            models.absolute(visit)
+            if isinstance(visit, str | os.PathLike)
+            else measuring.visit_of(visit, options.get("labels"))
+            for visit in visits
+        ]
+        if not all(isinstance(case, Case) for case in cases):
+            ensure_installed(needs.SEGMENTING, "Following a patient")
+        found = yield from in_worker(jobs.follow, cases, models.absolute(output), options)
+        self.settings.set_node("followTable", create_table(found.rows, "Follow-up"))
+        return found
+
+    def measure_folder_task(self, folder: PathLike, output: PathLike, options: dict[str, Any]) -> Task[Any]:
+        found = yield from in_worker(jobs.measure_folder, models.absolute(folder), models.absolute(output), options)
+        self.settings.set_node("cohortTable", create_table(found.rows, "Measurements"))
+        return found
 
     def batch_task(self, dataset: PathLike, output: PathLike, options: dict[str, Any]) -> Task[Any]:
         ensure_installed(needs.COHORT, "Segmenting a cohort")

@@ -10,16 +10,16 @@ from brain_sparse_panel.captions import caption_point, tumour_points
 from brain_sparse_panel.correcting import is_edited
 from brain_sparse_panel.models import absolute
 from brain_sparse_panel.record import find_record, remaining_scans
-from brain_sparse_panel.scans import reference_of, voxels_of_scans
+from brain_sparse_panel.scans import reference_of, sequence_of_volume, voxels_of_scans
 from brain_sparse_panel.segmenting import require_in_scene
-from braintumorseg import Segmentation, read_tumour
+from braintumorseg import Case, InputError, Segmentation, read_tumour
 from braintumorseg.frontend import Convention, PathLike, refuse_overwriting
 from braintumorseg_slicer.background.worker import Task, in_worker
 from braintumorseg_slicer.label_nodes import source_of
 from braintumorseg_slicer.segments import drawn_on
 from braintumorseg_slicer.settings import Node
 from braintumorseg_slicer.tables import create_table, update_table
-from braintumorseg_slicer.volumes import add_node, file_of, stamp_of, voxels_from_volume
+from braintumorseg_slicer.volumes import add_node, file_of, name_of, stamp_of, voxels_from_volume
 
 if TYPE_CHECKING:
     from braintumorseg import Measurements
@@ -39,18 +39,25 @@ def measure(
     convention: Convention | None = None,
     csv: PathLike | None = None,
     report: PathLike | None = None,
-    diameters_of: str | None = None,
+    *,
+    title: str | None = None,
+    date: object = None,
+    **options: Any,
 ) -> Task["Measurements"]:
+    """`options` are `diameters_of`, `features` and `registered`."""
     csv_path, report_path = (_output(path) if path else None for path in (csv, report))
-    source, scans = tumour_of(node, convention), _scans_under(node)
-    options: dict[str, Any] = {"earlier": tumour_of(earlier, convention) if earlier else None}
-    options["diameters_of"] = diameters_of
-    reference = {name: scan for name, scan in scans.items() if scan is reference_of(scans)}
-    voxels = voxels_of_scans(reference | scans if report_path else reference)
+    source, scans, before = tumour_of(node, convention), _scans_under(node), _scans_under(earlier)
+    if earlier:
+        options["earlier"] = tumour_of(earlier, convention)
+        options["registered"] = options.get("registered") or bool(set(scans.values()) & set(before.values()))
+        options["earlier_scans"] = voxels_of_scans(before) if scans and not options["registered"] else None
+    if not (report_path or options.get("features") or options.get("earlier_scans")):
+        scans = {name: scan for name, scan in scans.items() if scan is reference_of(scans)}
+    options["scans"] = voxels_of_scans(scans)
     if report_path:
-        options |= {"title": node.GetName(), **_provenance(node)}
+        options |= {"title": title or node.GetName(), "date": date, **_provenance(node)}
     stamp = stamp_of(node)
-    measurements = yield from in_worker(jobs.measure, source, voxels, csv_path, report_path, options)
+    measurements = yield from in_worker(jobs.measure, source, csv_path, report_path, options)
     require_in_scene(node)
     _show_tables(node, measurements)
     _draw_diameters(node, measurements, source)
@@ -59,15 +66,28 @@ def measure(
 
 
 def export(
-    node: Node, output: PathLike, to: Convention | None, convention: Convention | None, overwrite: bool = False
-) -> Task[dict[int, str]]:
+    node: Node, output: PathLike, convention: Convention | None, reference: Node | PathLike | None, **options: Any
+) -> Task[tuple[dict[int, str], tuple[str, ...]]]:
+    """Gives the classes written, and notes. The reference is a volume, or a file or folder such as a DICOM series."""
     path, source = _output(output), tumour_of(node, convention)
-    grid = voxels_from_volume(scan).grid if (scan := drawn_on(node)) else None
-    return (yield from in_worker(jobs.export, source, path, to=to, reference=grid, overwrite=overwrite))
+    if isinstance(reference, slicer.vtkMRMLNode):
+        options["reference"] = voxels_from_volume(reference)
+    elif reference:
+        options["reference"] = absolute(reference)
+    elif scan := drawn_on(node):
+        options["reference"] = voxels_from_volume(scan).grid
+    return (yield from in_worker(jobs.export, source, path, **options))
+
+
+def visit_of(node: Node, convention: Convention | None) -> Case:
+    """A segmentation with the scans that it was made on."""
+    if not (scans := _scans_under(node)):
+        raise InputError(f"{name_of(node)} is linked to no scan in the scene, so it cannot be registered.")
+    return Case(node.GetName(), voxels_of_scans(scans), tumour_of(node, convention))
 
 
 def outputs_of(node: Node, kind: str) -> list[Node]:
-    """The nodes that show a segmentation's measurements: "regions", "lesions", "diameters", LINE or CAPTIONS."""
+    """The nodes that show a segmentation's measurements: a table by its name, LINE or CAPTIONS."""
     outputs = slicer.util.getNodesByClass(_CLASS_OF.get(kind, "vtkMRMLTableNode"))
     return [each for each in outputs if each.GetAttribute(_KIND) == kind and each.GetNodeReference(_MEASURES) is node]
 
@@ -91,9 +111,11 @@ def _output(path: PathLike) -> str:
     return absolute(path)
 
 
-def _scans_under(node: Node) -> dict[str, Node]:
-    scan = drawn_on(node) if isinstance(node, slicer.vtkMRMLNode) else None
-    return remaining_scans(node) or ({"Scan": scan} if scan and scan.GetImageData() else {})
+def _scans_under(node: Node | None) -> dict[str, Node]:
+    if not isinstance(node, slicer.vtkMRMLNode):
+        return {}
+    scan = drawn_on(node)
+    return remaining_scans(node) or ({sequence_of_volume(scan) or "Scan": scan} if scan and scan.GetImageData() else {})
 
 
 def _provenance(node: Node) -> dict[str, Any]:
@@ -114,10 +136,13 @@ def _mark(output: Node, node: Node, kind: str) -> None:
 
 
 def _show_tables(node: Node, measurements: "Measurements") -> None:
+    for kind in {"shape", "intensity"} - measurements.tables.keys():
+        for outdated in outputs_of(node, kind):
+            slicer.mrmlScene.RemoveNode(outdated)
     for kind, rows in measurements.tables.items():
         if tables := outputs_of(node, kind):
             update_table(tables[0], rows)
-        else:
+        elif rows or kind != "location":
             _mark(create_table(rows, f"{node.GetName()} {kind}"), node, kind)
 
 

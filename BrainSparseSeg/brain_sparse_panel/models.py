@@ -14,7 +14,7 @@ from braintumorseg.frontend import PathLike
 from braintumorseg_slicer.background.worker import Task, in_worker
 from braintumorseg_slicer.settings import FORMAT_VERSION, decode, encode
 
-SUFFIX = ".btsmodel"
+SUFFIX, PAPER = ".btsmodel", "paper"
 _KEY = f"BrainSparseSeg/models{FORMAT_VERSION}"
 
 

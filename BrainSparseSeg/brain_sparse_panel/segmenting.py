@@ -8,6 +8,7 @@ import numpy as np
 import slicer
 
 from brain_sparse_panel import jobs, needs, stacks
+from brain_sparse_panel.aligning import add_aligned
 from brain_sparse_panel.record import BRAIN_MASK, UNCERTAINTY, Record, Step, link_scans, pack, record_of, scans_of
 from brain_sparse_panel.scans import DERIVED, patient_name, reference_of, voxels_of_scans
 from braintumorseg import Grid, InputError, Volume
@@ -47,7 +48,7 @@ def segment(
 
     reference = reference_of(scans)
     node = segments.create_segmentation(f"{patient_name(reference)} tumour".strip(), like=reference)
-    step = step_of(outcome, outcome.grid, notes)
+    step = step_of(outcome, outcome.grid, notes + add_aligned(node, scans, outcome.provenance))
     record = Record(model, step.settings["smoothness"], list(scans), outcome.classes, [step])
     segments.set_grid(node, outcome.grid)
     record.show(node, outcome.grid)

@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 
+from brain_sparse_panel.aligning import show_aligned
 from brain_sparse_panel.measuring import drawings_of
 from brain_sparse_panel.record import BRAIN_MASK, STROKES, UNCERTAINTY, find_record, record_of, remaining_scans
 from brain_sparse_panel.scans import reference_of
@@ -23,6 +24,7 @@ def show_result(node: Node) -> None:
                 part.SetDisplayVisibility(False)
     show_scans(remaining_scans(node))
     show_uncertainty(node, False)
+    show_aligned(node)
     labels, grid = record_of(node).steps[-1].labels, segments.segmentation_grid(node)
     # The middle of the whole could fall between two lesions; the middle of the fullest row cannot.
     slice_index = np.argmax([np.count_nonzero(each) for each in labels])

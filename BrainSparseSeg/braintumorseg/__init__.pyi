@@ -20,8 +20,8 @@ from braintumorseg.labels.export import export as export
 from braintumorseg.labels.reading import read_segmentation as read_segmentation
 from braintumorseg.labels.segmentation import Segmentation as Segmentation
 from braintumorseg.labels.tumour import read_tumour as read_tumour
+from braintumorseg.measurement.measure import measure as measure
 from braintumorseg.measurement.measurements import Measurements as Measurements
-from braintumorseg.measurement.measurements import measure as measure
 from braintumorseg.metrics.comparison import Comparison as Comparison
 from braintumorseg.metrics.comparison import compare as compare
 from braintumorseg.reporting.case_report import report as report
@@ -33,6 +33,8 @@ from braintumorseg.sparse.segment import segment as segment
 from braintumorseg.training.train import train as train
 from braintumorseg.workflows.cohort import Cohort as Cohort
 from braintumorseg.workflows.cohort import batch as batch
+from braintumorseg.workflows.follow import FollowUp as FollowUp
+from braintumorseg.workflows.follow import follow as follow
 from braintumorseg.workflows.study import validate as validate
 from braintumorseg.workflows.study_result import Study as Study
 

@@ -8,6 +8,7 @@ from braintumorseg.fiedler.settings import PICKS as PICKS
 from braintumorseg.files import PathLike as PathLike
 from braintumorseg.files import refuse_overwriting as refuse_overwriting
 from braintumorseg.geometry.boxes import bounding_box as bounding_box
+from braintumorseg.geometry.boxes import enclosing as enclosing
 from braintumorseg.geometry.boxes import widened as widened
 from braintumorseg.images.dataset_json import declared_channels as declared_channels
 from braintumorseg.images.formats import read_header as read_header

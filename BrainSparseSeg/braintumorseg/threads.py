@@ -3,7 +3,10 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, TypeVar
 
 from braintumorseg import itk as sitk
 from braintumorseg.progress import Progress, silent
@@ -21,6 +24,19 @@ def thread_count() -> int:
     if threading.current_thread().name.startswith(_THREAD_NAME):
         return 1  # The cores are already shared out.
     return min(sitk.default_threads(), MOST_THREADS)
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Our own threads use the cores better on small products. Slicer lacks threadpoolctl, and a click must not ask."""
+    return _blas().limit(limits=1) if find_spec("threadpoolctl") else nullcontext()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # It has a BLAS of its own, and only those that are loaded are found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def thread_map(

@@ -15,7 +15,7 @@ _TITLES = {
     "diameter_products": "Sum of products",
 }
 _SPELLINGS = {"dice": "Dice", "jaccard": "Jaccard", "hausdorff": "Hausdorff", "ppv": "PPV"}
-_COUNT = re.compile(r"(earlier_)?lesions(_\w+)?|patients|(\w+_)?rank")
+_COUNT = re.compile(r"(earlier_)?lesions(_\w+)?|new_lesions|voxels|patients|(\w+_)?rank")
 
 
 def heading(column: str) -> tuple[str, str]:

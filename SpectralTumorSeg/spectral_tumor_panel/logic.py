@@ -9,10 +9,10 @@ from braintumorseg.frontend import PICKS, TUMOUR, Progress, Toggle, silent
 from braintumorseg_slicer.background.memory import Forgotten
 from braintumorseg_slicer.background.worker import Task, in_worker
 from braintumorseg_slicer.logic import ModuleLogic
-from braintumorseg_slicer.segments import add_segment, create_segmentation, segmentation_grid, set_grid, write_segments
+from braintumorseg_slicer.segments import create_segmentation, segmentation_grid, set_grid
 from braintumorseg_slicer.settings import Node
 from braintumorseg_slicer.volumes import create_volume, name_of, stamp_of, voxels_from_volume
-from spectral_tumor_panel import points
+from spectral_tumor_panel import adding, points
 
 CHANNEL_ROLES = ("channel1", "channel2", "channel3")
 
@@ -23,7 +23,6 @@ class Request:
 
     volumes: tuple[Node, ...]
     stamps: tuple[object, ...]
-    settings: ClusterSettings
     options: dict[str, Any]
 
     @classmethod
@@ -51,8 +50,9 @@ class Request:
             "looseness": looseness,
             "pick": pick,
             "toggles": toggles,
+            "settings": settings or ClusterSettings(),
         }
-        return cls(volumes, tuple(map(stamp_of, volumes)), settings or ClusterSettings(), options)
+        return cls(volumes, tuple(map(stamp_of, volumes)), options)
 
 
 class SpectralTumorSegLogic(ModuleLogic):
@@ -61,6 +61,7 @@ class SpectralTumorSegLogic(ModuleLogic):
         "plain_pick": False,
         "show_clusters": False,
         "segment_name": TUMOUR,
+        "segment": "",
         **asdict(ClusterSettings()),
     }
     preloaded = ("spectral_tumor_panel.job",)
@@ -73,20 +74,23 @@ class SpectralTumorSegLogic(ModuleLogic):
         *,
         segmentation: Node | None = None,
         name: str = TUMOUR,
+        segment: str | None = None,
         progress: Progress = silent,
         **options: Any,
     ) -> Node:
         """Add the tumour at the `inside` points as a new segment, to `segmentation` or a new one, and return that node.
 
-        Points are a markups node or RAS millimetres. `options` are those of `braintumorseg.spectral`, with volume nodes
-        as `channels` and, if wished, an ROI node as `roi`.
+        With `segment`, the name or ID of one in `segmentation`, the outline is added to that one. Points are a markups
+        node or RAS millimetres. `options` are those of `braintumorseg.spectral`, with volume nodes as `channels` and,
+        if wished, an ROI node as `roi`.
         """
-        return self.run(self.segment_task(Request.of(volume, inside, outside, **options), segmentation, name), progress)
+        request = Request.of(volume, inside, outside, **options)
+        return self.run(self.segment_task(request, segmentation, name, segment), progress)
 
     def clusters(self, volume: Node, inside: Any, *, progress: Progress = silent, **options: Any) -> Node:
         """A new label map of the clusters around the `inside` points."""
-        reply = self.run(self.outline_task(Request.of(volume, inside, **options), with_clusters=True), progress)
-        return create_volume(reply.image.image(), f"{volume.GetName()} clusters", labels=True, like=volume)
+        _, image = self.run(self.ask("clusters", Request.of(volume, inside, **options), None), progress)
+        return create_volume(image.image(), f"{volume.GetName()} clusters", labels=True, like=volume)
 
     def stored_request(self) -> Request | None:
         """From the panel's settings; None until there are a volume and an inside point."""
@@ -107,33 +111,29 @@ class SpectralTumorSegLogic(ModuleLogic):
             settings=ClusterSettings(**{field.name: stored[field.name] for field in fields(ClusterSettings)}),
         )
 
-    def outline_task(self, request: Request, with_clusters: bool = False) -> Task[Any]:
-        """Gives a `job.Reply`. The voxels are sent only if the worker does not hold them already."""
+    def ask(self, job: str, request: Request, *arguments: Any) -> Task[Any]:
+        """Run a function of `job`. The voxels are sent only if the worker does not hold them already."""
 
-        def ask(images: list[Volume] | None) -> Task[Any]:
-            job = "spectral_tumor_panel.job:outline"
-            return in_worker(job, request.stamps, images, request.settings, request.options, with_clusters)
+        def sending(images: list[Volume] | None) -> Task[Any]:
+            return in_worker(f"spectral_tumor_panel.job:{job}", request.stamps, images, request.options, *arguments)
 
         try:
-            return (yield from ask(None))
+            return (yield from sending(None))
         except Forgotten:
-            return (yield from ask([voxels_from_volume(node) for node in request.volumes]))
+            return (yield from sending([voxels_from_volume(node) for node in request.volumes]))
 
-    def segment_task(self, request: Request, segmentation: Node | None, name: str) -> Task[Node]:
+    def segment_task(self, request: Request, segmentation: Node | None, name: str, segment: str | None) -> Task[Node]:
         if segmentation is not None and not hasattr(segmentation, "GetSegmentation"):
             raise InputError(f"{name_of(segmentation)} is not a segmentation.")
-        reply = yield from self.outline_task(request)
+        reply = yield from self.ask("outline", request)
+        if segmentation is not None and segmentation.GetScene() is None:
+            segmentation = None
+        if segment:
+            adding.add_to_segment(segmentation, reply.image, adding.find_segment(segmentation, segment))
+            return segmentation
         volume = request.volumes[0]
-        if segmentation is None or segmentation.GetScene() is None:
-            segmentation = create_segmentation(f"{volume.GetName()} tumour", like=volume)
+        segmentation = segmentation or create_segmentation(f"{volume.GetName()} tumour", like=volume)
         if segmentation_grid(segmentation) is None:
             set_grid(segmentation, reply.grid)
-        segments = segmentation.GetSegmentation()
-        segment_id = add_segment(segmentation, TUMOUR)
-        try:
-            write_segments(segmentation, reply.image, {1: segment_id})
-        except InputError:
-            segments.RemoveSegment(segment_id)
-            raise
-        segments.GetSegment(segment_id).SetName(name.strip() or TUMOUR)
+        adding.as_new_segment(segmentation, reply.image, name)
         return segmentation

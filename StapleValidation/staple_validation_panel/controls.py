@@ -6,6 +6,7 @@ from typing import Any
 
 import slicer
 
+from braintumorseg import InputError
 from braintumorseg.frontend import CONVENTIONS
 from braintumorseg_slicer import views
 from braintumorseg_slicer.background.worker import Task
@@ -78,6 +79,8 @@ class Controls:
 
     def refresh(self) -> None:
         settings, idle = self._panel.settings, not self._panel.busy
+        if self.result is None and (stored := self._stored()):
+            self._take(stored)
         for name, entries in _LISTS.items():
             getattr(self.ui, name).currentIndex = (
                 list(entries).index(settings[name]) if settings[name] in entries else 0
@@ -144,12 +147,11 @@ class Controls:
         return self._logic.validate_task(settings["studyFolder"], output, **options)
 
     def _show_consensus(self, result: StapleNodes) -> str:
-        if self.result:
+        if self.result and self.result.consensus:
             self.result.consensus.SetDisplayVisibility(False)
-        self._forget()
         estimate = result.estimate
-        self.ui.probabilityOf.addItems(["Any structure", *estimate.structures])
-        self.result = result
+        self._take(result)
+        result.store(self._panel.settings.parameter_node, estimate=True)
         self._move_threshold()  # It may have been moved during the run.
         if centre := estimate.centre():
             views.show_point(centre)
@@ -159,6 +161,17 @@ class Controls:
         self.ui.resultsSection.collapsed = False
         self._panel.reveal(self.ui.performanceView)
         return self._outcome()
+
+    def _take(self, result: StapleNodes) -> None:
+        self._forget()
+        self.ui.probabilityOf.addItems(["Any structure", *result.estimate.structures])
+        self.result = result
+
+    def _stored(self) -> StapleNodes | None:
+        try:
+            return StapleNodes.stored_in(self._panel.settings.parameter_node)
+        except InputError:  # Damaged, or from a newer release. The nodes are still there, and Apply makes new ones.
+            return None
 
     def _outcome(self) -> str:
         assert self.result
@@ -187,6 +200,7 @@ class Controls:
         def move() -> str:
             assert self.result
             self.result.set_threshold(self.ui.threshold.value)
+            self.result.store(self._panel.settings.parameter_node, estimate=False)
             return self._outcome()
 
         if self.result and not self._panel.updating and self.result.estimate.threshold != self.ui.threshold.value:

@@ -1,12 +1,13 @@
 """A STAPLE estimate as ordinary nodes, in one folder of the Data module."""
 
 import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 
 import SimpleITK as sitk
 import slicer
 
-from braintumorseg import Consensus
+from braintumorseg import Consensus, consensus_from_bytes, consensus_to_bytes
 from braintumorseg.frontend import Row, matrix_rows, series_colours
 from braintumorseg_slicer import segments, space
 from braintumorseg_slicer.settings import Node
@@ -14,6 +15,11 @@ from braintumorseg_slicer.tables import create_table, update_table
 from braintumorseg_slicer.volumes import add_node, update_volume
 
 RESULT_ATTRIBUTE = "StapleValidation.Result"
+_ESTIMATE = "StapleValidation.estimate"
+_ROLES = (
+    "consensus", "majority", "probability", "disagreement", "table", "summary_table", "agreement_table",
+    "settings_table", "chart",
+)  # fmt: skip
 _LONGEST_LEGEND = 24
 
 
@@ -41,11 +47,48 @@ class StapleNodes:
         self.chart, points = _chart(estimate)
         _gather([self.consensus, self.majority, self.probability, self.disagreement, *tables, self.chart, points])
 
+    def store(self, holder: Node, *, estimate: bool) -> None:
+        """Write the threshold, the nodes' roles and, once, the estimate into a node that is saved with the scene."""
+        if estimate:
+            holder.SetAttribute(_ESTIMATE, urlsafe_b64encode(consensus_to_bytes(self.estimate)).decode())
+        holder.SetAttribute(f"{_ESTIMATE}.threshold", repr(float(self.estimate.threshold)))
+        for role in _ROLES:
+            node = getattr(self, role)
+            holder.SetNodeReferenceID(f"{_ESTIMATE}.{role}", node.GetID() if node and node.GetScene() else None)
+
+    @classmethod
+    def stored_in(cls, holder: Node) -> "StapleNodes | None":
+        """The inverse of `store`. None if there is no estimate, or its tables or volumes have been deleted."""
+        found = {role: holder.GetNodeReference(f"{_ESTIMATE}.{role}") for role in _ROLES}
+        if not (text := holder.GetAttribute(_ESTIMATE)) or not all(found[role] for role in _ROLES[1:]):
+            return None
+        estimate = consensus_from_bytes(urlsafe_b64decode(text)).at(
+            float(holder.GetAttribute(f"{_ESTIMATE}.threshold"))
+        )
+        nodes = cls.__new__(cls)
+        vars(nodes).update(found, estimate=estimate, inputs=[], _like=found["majority"])
+        # Saving rearranges a segmentation's layers, so only its voxels can tell whether it was edited.
+        nodes._written = _fingerprint(nodes.consensus) if nodes.consensus and nodes._is_as_estimated() else []
+        return nodes
+
+    def _is_as_estimated(self) -> bool:
+        layers, listed = self.estimate.segmentation().layers()
+        ids = segments.segment_ids(self.consensus)
+        for segment, segment_id in zip(listed, ids, strict=False):
+            wanted, drawn = (
+                layers[segment.layer].voxels == segment.value,
+                segments.segment_volume(self.consensus, segment_id),
+            )
+            shared = wanted & segments.segment_mask(self.consensus, segment_id, layers[segment.layer].grid)
+            if not wanted.sum() == shared.sum() == (drawn.voxels.sum() if drawn else 0):
+                return False
+        return len(ids) == len(listed)
+
     def set_threshold(self, threshold: float) -> None:
         """Cut the same estimate again. A consensus that was edited or deleted is left so, and a new one is made."""
         self.estimate = self.estimate.at(threshold)
         present = slicer.mrmlScene.IsNodePresent
-        if present(self.consensus) and _fingerprint(self.consensus) == self._written:
+        if self.consensus and present(self.consensus) and _fingerprint(self.consensus) == self._written:
             self._fill(self.consensus, segments.segment_ids(self.consensus))
         else:
             self.consensus = self._segmentation("STAPLE consensus")

@@ -1,11 +1,9 @@
 """`segment` beside the stock pipeline, in one run: segment_speed PATIENT_FOLDER ..."""
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ from braintumorseg.geometry.grid import Grid
 from braintumorseg.images.cases import find_case
 from Testing.benchmarks.markdown import print_table
 from Testing.benchmarks.stock_pipeline import stock_seconds
+from Testing.benchmarks.timing import median_seconds
 from Testing.images import resample
 
 REPEATS = 3
@@ -25,15 +24,6 @@ from braintumorseg.cli.main import main
 status = main(sys.argv[1:])
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 sys.exit(status)"""
-
-
-def median_seconds(action):
-    seconds = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        outcome = action()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), outcome
 
 
 def timings(folder, scratch):

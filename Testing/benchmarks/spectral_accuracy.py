@@ -1,96 +1,106 @@
-"""Dice of SpectralTumorSeg from simulated clicks, beside its plain pick, its ablations and Slicer's Grow from seeds.
+"""Dice of SpectralTumorSeg from simulated clicks: spectral_accuracy DATA [--part test] [--ablation] [--paper]
 
-    python -m Testing.benchmarks.spectral_accuracy DATA [--half tuning]
-
-Every score is against the patient's whole label, other lesions included.
+Every score is against the patient's whole label, other lesions included. The program is not told the sequence.
 """
 
-import argparse
-import sys
 from collections import defaultdict
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 
 import braintumorseg as bts
+from braintumorseg.fiedler import cut, lesion
+from braintumorseg.fiedler.features import TO_CLICK
 from braintumorseg.fiedler.outliner import Outliner
 from braintumorseg.fiedler.scan import upright_channels
-from braintumorseg.fiedler.settings import ClusterSettings
-from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.volume import Volume
-from Testing.benchmarks.spectral_patients import (
-    TASKS,
-    depth_in_largest,
-    dice,
-    grow_from_seeds,
-    halves,
-    largest_error,
-    mask_of,
-    print_table,
-    ras_of,
-)
+from braintumorseg.images.reading import read_volume
+from Testing.benchmarks.markdown import print_table
+from Testing.benchmarks.patients import BRATS, dice, parser_for, patients, truth
+from Testing.benchmarks.spectral_patients import depth_in_largest, grow_from_seeds, largest_error, mask_of, region_mask
 
-RANDOM_CLICKS = 3
+BRAIN_TASKS = {"FLAIR, whole": ("flair", "whole"), "T1c, core": ("t1c", "core"), "T1, core": ("t1", "core")}
+HEAD_TASKS = {"Heads' FLAIR, whole": ("flair", "whole")}
+FURTHER_CLICKS, HARM = 4, 0.02
 
 
-def in_storage_order(values, window):
-    return np.broadcast_to(np.arange(window.size, dtype=np.float32)[:, None], values.shape[1:])
+def in_storage_order(graph):
+    return np.append([1, 0], np.linspace(0.99, 0.01, graph.shape[0] - 2))
 
 
-def scores_for(image, truth, rng):
-    voxels, depth = depth_in_largest(truth)
-    click = [ras_of(voxels[depth.argmax()], image)]
-    found = mask_of(bts.spectral(image, inside=click))
-    yield "One click at the deepest point", dice(truth, found)
+def by_similarity_to_click(graph):
+    return np.append([1, 0], graph[[cut.CLICK]].toarray()[0, 2:])
 
+
+ABLATIONS = {
+    "Best cut along the similarity to the click": patch.object(cut, "fiedler_vector", by_similarity_to_click),
+    "That similarity above a half, with no graph": patch.object(lesion, "cut_scores", lambda f, *_: f[:, TO_CLICK]),
+    "Best cut along storage order": patch.object(cut, "fiedler_vector", in_storage_order),
+}
+
+
+def scores_for(scan, wanted, random, arguments, changes):
+    """`changes` collects what each correct further click did to the Dice."""
+    spacing, voxels, depth = scan.grid.spacing[::-1], *depth_in_largest(wanted, scan.grid.spacing[::-1])
+
+    def place(voxel):
+        return scan.grid.index_to_ras(voxel[::-1])
+
+    click = [place(voxels[depth.argmax()])]
+    first = found = mask_of(bts.spectral(scan, click))
+    yield "One click at the deepest point", (before := dice(wanted, found))
     inside, outside = list(click), []
-    for further in range(1, 5):
-        voxel, wanted = largest_error(truth, found)
-        (inside if wanted else outside).append(ras_of(voxel, image))
-        found = mask_of(bts.spectral(image, inside=inside, outside=outside))
-        yield f"and {further} more, each on the largest error", dice(truth, found)
+    for further in range(1, FURTHER_CLICKS + 1):
+        voxel, is_inside = largest_error(wanted, found, spacing)
+        (inside if is_inside else outside).append(place(voxel))
+        found = mask_of(bts.spectral(scan, inside, outside))
+        changes["on the largest error"].append((after := dice(wanted, found)) - before)
+        yield f"and {further} more, each on the largest error", (before := after)
 
-    elsewhere = rng.choice(voxels[depth >= depth.max() / 2], RANDOM_CLICKS)
-    masks = (mask_of(bts.spectral(image, inside=[ras_of(voxel, image)])) for voxel in elsewhere)
-    yield "One click anywhere at least half as deep", np.mean([dice(truth, mask) for mask in masks])
-    voxel = rng.choice(voxels[depth >= np.median(depth)])
-    yield (
-        "One click anywhere in the deeper half of the voxels",
-        dice(truth, mask_of(bts.spectral(image, [ras_of(voxel, image)]))),
-    )
-    yield "Plain pick", dice(truth, mask_of(bts.spectral(image, inside=click, pick="cluster")))
-    yield "Grow from seeds: box and dab", dice(truth, grow_from_seeds(image, truth)[0])
-    yield "Grow from seeds: box and stroke", dice(truth, grow_from_seeds(image, truth, stroke=True)[0])
+    alone = dice(wanted, first)
+    for kind, where in (("anywhere in the tumour", wanted), ("on any error", wanted ^ first)):
+        for voxel in random.choice(np.argwhere(where), 2):
+            points = ([*click, place(voxel)], []) if wanted[*voxel] else (click, [place(voxel)])
+            changes[kind].append(dice(wanted, mask_of(bts.spectral(scan, *points))) - alone)
+    elsewhere = place(random.choice(voxels[depth >= np.median(depth)]))
+    yield "One click anywhere in the deeper half", dice(wanted, mask_of(bts.spectral(scan, [elsewhere])))
 
-    grid = Grid.of(image)
-    channels = upright_channels([Volume.of(image)])
-    for title, settings in (
-        ("Ablation: runs in storage order, no eigenproblem", ClusterSettings()),
-        ("Ablation: whole windows, no runs", ClusterSettings(dif_pixels=1000)),
-    ):
-        yield title, dice(truth, mask_of(Outliner(grid, channels, settings, in_storage_order).outline(click)))
+    for title, altered in ABLATIONS.items() if arguments.ablation else ():
+        with altered:
+            yield title, dice(wanted, mask_of(Outliner(scan.grid, upright_channels([scan])).outline(click)))
+    if arguments.ablation:
+        yield "Grow from seeds", dice(wanted, grow_from_seeds(scan, wanted, stroke=True)[0])
+    for spread in arguments.paper if arguments.paper != [] else [bts.ClusterSettings.paper().tissue_spread]:
+        settings = replace(bts.ClusterSettings.paper(), tissue_spread=spread)
+        picked = bts.spectral(scan, click, pick="cluster", settings=settings)
+        yield f"The paper's pick, at a tissue spread of {spread:g}", dice(wanted, mask_of(picked))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--half", choices=["reporting", "tuning"], default="reporting")
-    arguments = parser.parse_args()
-    patients = halves(arguments.data)[arguments.half]
-    scores = defaultdict(lambda: defaultdict(list))
-    for number, patient in enumerate(patients):
-        regions = patient.regions()
-        for sequence, region in TASKS.items():
-            found = dict(scores_for(patient.image(sequence), regions[region], np.random.default_rng(number)))
-            print(patient.folder.name, sequence, *(f"{score:.2f}" for score in found.values()), file=sys.stderr)
-            for title, score in found.items():
-                scores[title][sequence].append(score)
-    print(f"Mean (median) Dice on the {len(patients)} patients of the {arguments.half} half\n")
+    parser = parser_for(__doc__)
+    parser.add_argument("--ablation", action="store_true", help="also without the eigenvector, and Grow from seeds")
+    parser.add_argument("--paper", nargs="*", type=float, default=(), help="also the paper's mode, at these spreads")
+    arguments, random = parser.parse_args(), np.random.default_rng(0)
+    scores, changes = defaultdict(lambda: defaultdict(list)), defaultdict(list)
+    for source, case in patients(arguments, [*BRATS, "tcga-lgg-heads"]):
+        labels = truth(source, case)
+        for task, (sequence, region) in (BRAIN_TASKS if source in BRATS else HEAD_TASKS).items():
+            scan = read_volume(case.scans[sequence])
+            wanted = Volume(region_mask(labels, region), labels.grid).on(scan.grid, nearest=True)
+            for title, score in scores_for(scan, wanted, random, arguments, changes):
+                scores[title][task].append(score)
+    tasks = [*BRAIN_TASKS, *HEAD_TASKS]
     print_table(
-        ["Method", "FLAIR, whole tumour", "T1c, core"],
+        ["Mean (median) Dice", *tasks],
         [
-            [title, *(f"{np.mean(row[name]):.3f} ({np.median(row[name]):.3f})" for name in TASKS)]
+            [title, *(f"{np.mean(row[t]):.3f} ({np.median(row[t]):.3f})" for t in tasks)]
             for title, row in scores.items()
         ],
+    )
+    print_table(
+        ["A correct further click", "Trials", f"Lost more than {HARM}", "Worst"],
+        [[kind, len(own), sum(c < -HARM for c in own), f"{min(own):+.3f}"] for kind, own in changes.items()],
     )
 
 

@@ -1,58 +1,17 @@
 """The patients, simulated clicks and Grow from seeds, shared by the SpectralTumorSeg benchmarks."""
 
 import time
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from braintumorseg.fiedler.scan import upright_channels
-from braintumorseg.geometry.boxes import bounding_box, reframed, whole_box
-from braintumorseg.geometry.grid import Grid
-from braintumorseg.geometry.volume import Volume
-from braintumorseg.images.cases import find_case
+from braintumorseg.geometry.boxes import bounding_box, reframed, start_of, whole_box
+from braintumorseg.images.reading import read_volume
 from braintumorseg.labels.classes import REGIONS
-from braintumorseg.labels.tumour import read_tumour
-from braintumorseg.metrics.overlap import overlap_scores
-from braintumorseg.training.split import SOURCES as PUBLIC
-from Testing.images import read_image
 
-SOURCES = ("brats2018-hgg", "brats2018-lgg", "brats2021", "brats2023-africa")
 TASKS = {"flair": "whole", "t1c": "core"}
 _TOUCHING = np.ones((3, 3, 3))
-
-
-@dataclass
-class Patient:
-    folder: Path
-
-    @cached_property
-    def case(self):
-        return find_case(self.folder)
-
-    def image(self, sequence):
-        return read_image(self.case.scans[sequence])
-
-    def regions(self):
-        labels = read_tumour(self.case.labels, PUBLIC[self.folder.parent.name])
-        return {region: region_mask(labels, region) for region in TASKS.values()}
-
-    def cropped_arrays(self):
-        """The four sequences and the two regions, upright and cut to the brain."""
-        images = {name: self.image(name) for name in self.case.scans}
-        grid = Grid.of(images["t1c"])
-        images |= {name: grid.image(mask) for name, mask in self.regions().items()}
-        box = tuple(
-            slice(side.start // 2 * 2, side.stop) for side in bounding_box(sitk.GetArrayViewFromImage(images["t1c"]), 6)
-        )
-        arrays = dict(
-            zip(images, upright_channels([Volume.of(image).cropped(box) for image in images.values()]), strict=True)
-        )
-        return {name: array.astype(bool) if name in TASKS.values() else array for name, array in arrays.items()}
 
 
 def region_mask(labels, region):
@@ -60,41 +19,33 @@ def region_mask(labels, region):
     return reframed(labels.mask(REGIONS[region]), labels.box, whole_box(labels.grid.shape))
 
 
-def halves(data):
-    """Every other patient of each source, in order of name."""
-    patients = [Patient(folder) for source in SOURCES for folder in sorted(Path(data, source).iterdir())]
-    return {"tuning": patients[::2], "reporting": patients[1::2]}
-
-
-def dice(truth, found):
-    return overlap_scores(truth, found)["dice"]
-
-
 def mask_of(outline):
-    return sitk.GetArrayFromImage(outline.labels).view(bool)
+    return region_mask(outline, "whole")
 
 
-def depth_in_largest(mask):
-    """The largest connected piece's voxels as rows of z, y, x, and the depth of each. The patients' voxels are 1 mm."""
+def depth_in_largest(mask, spacing=None):
+    """The largest connected piece's voxels as rows of z, y, x, and the depth of each."""
     box = bounding_box(mask, 1)
     pieces, _ = ndimage.label(mask[box], _TOUCHING)
     largest = pieces == np.bincount(pieces.ravel())[1:].argmax() + 1
-    return np.argwhere(largest) + [side.start for side in box], ndimage.distance_transform_edt(largest)[largest]
+    inner = bounding_box(largest, 1)
+    depth, largest = ndimage.distance_transform_edt(largest[inner], spacing), largest[inner]
+    return np.argwhere(largest) + start_of(box) + start_of(inner), depth[largest]
 
 
-def deepest(mask):
-    voxels, depth = depth_in_largest(mask)
+def deepest(mask, spacing=None):
+    voxels, depth = depth_in_largest(mask, spacing)
     return voxels[depth.argmax()]
 
 
 def ras_of(voxel, image):
-    return Grid.of(image).index_to_ras(voxel[::-1])
+    return read_volume(image).grid.index_to_ras(voxel[::-1])
 
 
-def largest_error(truth, found):
+def largest_error(truth, found, spacing=None):
     """The deepest voxel of the largest connected error, and whether it should be inside."""
     errors = [
-        (*depth_in_largest(error), inside)
+        (*depth_in_largest(error, spacing), inside)
         for error, inside in ((truth & ~found, True), (found & ~truth, False))
         if error.any()
     ]
@@ -102,7 +53,7 @@ def largest_error(truth, found):
     return voxels[depth.argmax()], inside
 
 
-def grow_from_seeds(image, truth, stroke=False, clock=time.perf_counter):
+def grow_from_seeds(image, truth, stroke=False):
     """Slicer's filter, with background seeds on a box 8 mm outside the tumour. Returns its mask and seconds.
 
     The tumour seeds are a dab of radius 3 mm at the deepest point, or a stroke along the longest diameter of its slice.
@@ -129,17 +80,11 @@ def grow_from_seeds(image, truth, stroke=False, clock=time.perf_counter):
     seeds[tumour & (ndimage.distance_transform_edt(brush) <= 3)] = 1
 
     grower = slicer.vtkImageGrowCutSegment()
-    grower.SetIntensityVolume(fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)[box]))
+    grower.SetIntensityVolume(fill_vtk_image(vtk.vtkImageData(), read_volume(image).voxels[box]))
     grower.SetSeedLabelVolume(fill_vtk_image(vtk.vtkImageData(), seeds))
-    start = clock()
+    start = time.perf_counter()
     grower.Update()
-    seconds = clock() - start
+    seconds = time.perf_counter() - start
     found = np.zeros_like(truth)
     found[box] = voxels_of(grower.GetOutput()) == 1
     return found, seconds
-
-
-def print_table(headings, rows):
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("|", " | ".join(cells), "|")
-    print(flush=True)

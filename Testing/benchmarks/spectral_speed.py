@@ -1,19 +1,16 @@
 """How long SpectralTumorSeg takes: beside Grow from seeds, beside dense solves, and through each of its doors.
 
-python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors] [cpu]
-
-With `cpu`, the seconds are processor time, child processes included: for a machine that is busy with other work.
+python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
-import psutil
 import SimpleITK as sitk
 from threadpoolctl import threadpool_limits
 
@@ -25,37 +22,27 @@ from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.fiedler.vectors import LEAST_SIMILARITY
 from braintumorseg.geometry.grid import Grid
 from braintumorseg.images.writing import write_image
+from Testing.benchmarks import patients as public
+from Testing.benchmarks.markdown import print_table
 from Testing.benchmarks.spectral_dense import closeness_matrix, dense_fiedler
 from Testing.benchmarks.spectral_patients import (
     TASKS,
     deepest,
     grow_from_seeds,
-    halves,
     largest_error,
     mask_of,
-    print_table,
     ras_of,
+    region_mask,
 )
-from Testing.images import resample
+from Testing.images import read_image, resample
 
 SAMPLED_WINDOWS = 2000
 
 
-def clock():
-    if "cpu" not in sys.argv[2:]:
-        return time.perf_counter()
-    running = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
-    return time.process_time() + sum(os.times()[2:4]) + running
-
-
 def timed(function, *arguments):
-    start = clock()
+    start = time.perf_counter()
     result = function(*arguments)
-    return result, clock() - start
-
-
-def outlined(*arguments):
-    return mask_of(bts.spectral(*arguments))
+    return result, time.perf_counter() - start
 
 
 def on_size(image, size):
@@ -66,19 +53,18 @@ def on_size(image, size):
 
 def clicks(patients):
     first, further, peer = [], [], []
-    for patient in patients[::4]:
-        regions = patient.regions()
+    for source, case in patients[::3]:
         for sequence, region in TASKS.items():
-            image, truth = patient.image(sequence), regions[region]
+            image, truth = read_image(case.scans[sequence]), region_mask(public.truth(source, case), region)
             inside, outside = [ras_of(deepest(truth), image)], []
-            found, seconds = timed(outlined, image, inside)
+            found, seconds = timed(bts.spectral, image, inside)
             first.append(seconds)
             for _ in range(2):
-                voxel, wanted = largest_error(truth, found)
+                voxel, wanted = largest_error(truth, mask_of(found))
                 (inside if wanted else outside).append(ras_of(voxel, image))
-                found, seconds = timed(outlined, image, inside, outside)
+                found, seconds = timed(bts.spectral, image, inside, outside)
                 further.append(seconds)
-            peer.append(grow_from_seeds(image, truth, stroke=True, clock=clock)[1])
+            peer.append(grow_from_seeds(image, truth, stroke=True)[1])
     steps = {"First outline": first, "Refinement": further, "Grow from seeds, in its box": peer}
     print_table(
         [f"{len(first)} volumes of 240 x 240 x 155", "Median (s)", "Mean (s)", "Slowest (s)"],
@@ -88,7 +74,7 @@ def clicks(patients):
 
 
 def clustering(patients):
-    image = on_size(patients[0].image("t1c"), (256, 256, 124))
+    image = on_size(read_image(patients[0][1].scans["t1c"]), (256, 256, 124))
     voxels, spacing = sitk.GetArrayFromImage(image), np.array(image.GetSpacing()[::-1])
     rng, rows = np.random.default_rng(0), []
     for title, settings in (
@@ -130,9 +116,9 @@ def clustering(patients):
 def doors(patients):
     from Testing.rig.desktop import Desktop
 
-    usual, truth = patients[0].image("flair"), patients[0].regions()["whole"]
+    usual, truth = read_image(patients[0][1].scans["flair"]), region_mask(public.truth(*patients[0]), "whole")
     seed = ras_of(deepest(truth), usual)
-    further = ras_of(largest_error(truth, outlined(usual, [seed]))[0], usual)
+    further = ras_of(largest_error(truth, mask_of(bts.spectral(usual, [seed])))[0], usual)
     images = [on_size(usual, (120, 120, 31)), on_size(usual, usual.GetSize()), on_size(usual, (512, 512, 340))]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
@@ -150,7 +136,7 @@ def doors(patients):
             assert not panel.status.failed, panel.status.text
 
         for image in images:
-            call = [timed(outlined, image, [seed], outside)[1] for outside in ([], [further])]
+            call = [timed(bts.spectral, image, [seed], outside)[1] for outside in ([], [further])]
             path = Path(folder, "scan.nii.gz")
             write_image(image, path)
             words = [
@@ -167,7 +153,7 @@ def doors(patients):
                 lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True)
             )[1]
             slicer.mrmlScene.Clear(0)
-            volume = create_volume(image, "BinnedScan")
+            volume = create_volume(image, "Scan")
             desktop.wait_until(lambda: panel.controls.settled and panel.logic.worker.idle)
             clicked = [timed(click, "inside", seed)[1], timed(click, "outside", further)[1]]
             accept = timed(desktop.click, panel, panel.ui.acceptButton)[1]
@@ -179,7 +165,7 @@ def doors(patients):
                 ]
             )
         desktop.quit()
-    print_table(["Indices", "Call", "refined", "Panel", "refined", "Accept", "Console", "Command"], rows)
+    print_table(["Voxels", "Call", "refined", "Panel", "refined", "Accept", "Console", "Command"], rows)
 
 
 if __name__ == "__main__":
@@ -187,4 +173,4 @@ if __name__ == "__main__":
     sys.path += [str(root / "BrainSparseSeg"), str(root / "SpectralTumorSeg")]
     parts = (clicks, clustering, doors)
     for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
-        part(halves(sys.argv[1])["reporting"])
+        part(public.patients(Namespace(data=sys.argv[1], part="test")))

@@ -1,56 +1,45 @@
 """The experiment of Archip, Jolesz and Warfield (2007): three methods and the experts' labels, judged by STAPLE.
 
-    python -m Testing.benchmarks.spectral_study DATA OUTPUT
+    python -m Testing.benchmarks.spectral_study DATA OUTPUT --part test
 
-The patients are those that neither method learned from or was tuned on.
+It takes every fifth BraTS patient of that part.
 OUTPUT receives the study folder and the results of `validate`. The structure is the whole tumour.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 
 import braintumorseg as bts
-from braintumorseg.geometry.grid import Grid
+from braintumorseg.images.reading import read_volume
 from braintumorseg.images.writing import write_image
-from braintumorseg.training.split import part_holding
-from Testing.benchmarks.spectral_patients import (
-    deepest,
-    dice,
-    grow_from_seeds,
-    halves,
-    mask_of,
-    print_table,
-    ras_of,
-    region_mask,
-)
+from Testing.benchmarks.markdown import print_table
+from Testing.benchmarks.patients import dice, parser_for, patients, truth
+from Testing.benchmarks.spectral_patients import deepest, grow_from_seeds, mask_of, ras_of, region_mask
 
 EXPERTS = "experts/BraTS"
 
 
-def segmentations(patient, flair):
-    truth = patient.regions()["whole"]
+def segmentations(case, whole, flair, model):
     return {
-        EXPERTS: truth,
-        "algorithms/SpectralTumorSeg": mask_of(bts.spectral(flair, inside=[ras_of(deepest(truth), flair)])),
-        "algorithms/BrainSparseSeg": region_mask(bts.segment(patient.case), "whole"),
-        "algorithms/GrowFromSeeds": grow_from_seeds(flair, truth, stroke=True)[0],
+        EXPERTS: whole,
+        "algorithms/SpectralTumorSeg": mask_of(bts.spectral(flair, inside=[ras_of(deepest(whole), flair)])),
+        "algorithms/BrainSparseSeg": region_mask(bts.segment(case, model=model), "whole"),
+        "algorithms/GrowFromSeeds": grow_from_seeds(flair, whole, stroke=True)[0],
     }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "output"):
-        parser.add_argument(name, type=Path)
+    parser = parser_for(__doc__)
+    parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     against_experts = {}
-    for patient in (each for each in halves(arguments.data)["reporting"] if part_holding(each.folder.name) == "test"):
-        folder, flair = arguments.output / "study" / patient.folder.name, patient.image("flair")
+    for source, case in patients(arguments)[::5]:
+        folder, flair = arguments.output / "study" / case.name, read_volume(case.scans["flair"])
         write_image(flair, folder / "flair.nii.gz")
-        masks = segmentations(patient, flair)
+        masks = segmentations(case, region_mask(truth(source, case), "whole"), flair, arguments.model)
         for name, mask in masks.items():
-            write_image(Grid.of(flair).image(mask), folder / f"{name}.nii.gz")
+            write_image(flair.grid.image(mask), folder / f"{name}.nii.gz")
             against_experts.setdefault(Path(name).name, []).append(dice(masks[EXPERTS], mask))
 
     study = bts.validate(arguments.output / "study", arguments.output / "results")

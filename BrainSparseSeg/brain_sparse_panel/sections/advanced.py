@@ -34,7 +34,9 @@ class AdvancedSection(Section):
 
     def refresh(self) -> None:
         chosen = self.settings["model"]
-        names = {"": "Glioma (built in)"} | {card.path: card.name for card in models.known_models()}
+        names = {"": "Glioma (built in)", models.PAPER: "Glioma, as in the paper (built in)"} | {
+            card.path: card.name for card in models.known_models()
+        }
         names.setdefault(chosen, chosen)
         if names != self._names:
             self._names = names

@@ -15,12 +15,14 @@ class CohortSection(Section):
         panel.bind(self.ui.cohortOutput, "cohortOutput")
         self.bind_conventions(self.ui.cohortConvention, "cohortConvention")
         self.bind_conventions(self.ui.cohortTruthConvention, "cohortTruthConvention")
+        panel.bind(self.ui.cohortChecks, "cohortChecks")
+        self.ui.measureAllButton.connect("clicked()", self._measure)
         self.table = TableView(self.ui.cohortTable)
         self.ui.cohortButton.connect("clicked()", self._run)
 
     def refresh(self) -> None:
         settings = self.settings
-        self.ui.cohortButton.enabled = (
+        self.ui.cohortButton.enabled = self.ui.measureAllButton.enabled = (
             bool(settings["cohortFolder"] and settings["cohortOutput"]) and not self.panel.busy
         )
         self.table.show(settings.node("cohortTable"))
@@ -32,9 +34,18 @@ class CohortSection(Section):
             "smoothness": settings["smoothness"],
             "labels": self.convention("cohortConvention"),
             "truth_labels": self.convention("cohortTruthConvention"),
+            **dict.fromkeys(("save_uncertainty", "save_brain_mask", "save_aligned"), settings["cohortChecks"]),
         }
         task = self.logic.batch_task(settings["cohortFolder"], settings["cohortOutput"], options)
         self.panel.start(task, _finished, self.ui.cohortStatus)
+
+    def _measure(self) -> None:
+        def finished(found: Any) -> str:
+            return "\n".join([f"Wrote the tables in {output}.", *found.warnings])
+
+        output, options = self.settings["cohortOutput"], {"convention": self.convention("cohortTruthConvention")}
+        task = self.logic.measure_folder_task(self.settings["cohortFolder"], output, options)
+        self.panel.start(task, finished, self.ui.cohortStatus)
 
 
 def _finished(cohort: Any) -> str:

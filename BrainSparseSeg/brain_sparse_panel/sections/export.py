@@ -1,4 +1,4 @@
-"""Export: a label map in any convention, or a .seg.nrrd."""
+"""Export: a label map in any convention, a .seg.nrrd, DICOM, a mask or a surface."""
 
 from brain_sparse_panel import measuring
 from brain_sparse_panel.sections import Section
@@ -11,6 +11,9 @@ _FORMATS = {
     ".nrrd": "NRRD label map",
     ".mha": "MetaImage label map",
     ".nii": "Uncompressed NIfTI label map",
+    ".seg.dcm": "DICOM Segmentation",
+    ".rtstruct.dcm": "DICOM RT Structure Set",
+    ".stl": "STL surface",
 }
 
 
@@ -20,17 +23,28 @@ class ExportSection(Section):
         panel.bind(self.ui.exported, "measured")
         self.bind_conventions(self.ui.sourceConvention, "convention")
         self.bind_conventions(self.ui.exportConvention, "exportConvention")
+        for name in ("exportScan", "exportSeries", "exportRegion", "exportMargin"):
+            panel.bind(getattr(self.ui, name), name)
         self.ui.exportButton.connect("clicked()", self._export)
 
     def refresh(self) -> None:
         self.ui.exportButton.enabled = self.settings.node("measured") is not None and not self.panel.busy
 
     def _export(self) -> None:
-        def finished(classes: dict[int, str]) -> str:
-            return f"Wrote {path}: {', '.join(f'{value} is {name}' for value, name in classes.items())}."
+        def finished(written: tuple[dict[int, str], tuple[str, ...]]) -> str:
+            classes, notes = written
+            values = ", ".join(f"{value} is {name}" for value, name in classes.items())
+            return "\n".join([f"Wrote {path}{f': {values}' * (not path.lower().endswith(('.dcm', '.stl')))}.", *notes])
 
-        node = self.ui.exported.currentNode()
+        node, settings = self.ui.exported.currentNode(), self.settings
         if path := ask_save_path(self.panel.parent, "Export", node.GetName(), _FORMATS):
-            to, convention = self.convention("exportConvention"), self.convention("convention")
-            task = measuring.export(node, path, to, convention, overwrite=True)  # The dialog has asked.
+            reference = settings["exportSeries"] if path.lower().endswith(".dcm") else settings.node("exportScan")
+            options = {
+                "to": self.convention("exportConvention"),
+                "region": settings["exportRegion"].strip() or None,
+                "margin": settings["exportMargin"],
+                "format": "rtstruct" if path.lower().endswith(".rtstruct.dcm") else None,
+                "overwrite": True,  # The dialog has asked.
+            }
+            task = measuring.export(node, path, self.convention("convention"), reference, **options)
             self.panel.start(task, finished, self.ui.exportStatus)

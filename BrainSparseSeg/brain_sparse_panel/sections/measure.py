@@ -21,7 +21,8 @@ class MeasureSection(Section):
         super().__init__(panel, "Measure")
         panel.bind(self.ui.measured, "measured")
         panel.bind(self.ui.earlier, "earlier")
-        panel.bind(self.ui.diametersOf, "diametersOf")
+        for name in ("diametersOf", "registered", "features", "reportTitle", "reportDate"):
+            panel.bind(getattr(self.ui, name), name)
         self.bind_conventions(self.ui.convention, "convention")
         self.ui.measureButton.connect("clicked()", lambda: self._measure())
         self.ui.csvButton.connect("clicked()", self._save_csv)
@@ -31,12 +32,14 @@ class MeasureSection(Section):
             "regions": TableView(self.ui.regionsTable, ("region", "volume_ml", "change_percent")),
             "lesions": TableView(self.ui.lesionsTable, ("lesion", "volume_ml", "change_percent")),
             "diameters": TableView(self.ui.diametersTable, _DIAMETER_COLUMNS),
+            "location": TableView(self.ui.locationTable, ("region", "structure", "share_percent")),
         }
 
     def refresh(self) -> None:
         node = self.settings.node("measured")
         ready = node is not None and not self.panel.busy
         self.ui.measureButton.enabled = self.ui.csvButton.enabled = self.ui.reportButton.enabled = ready
+        self.ui.registered.enabled = self.settings.node("earlier") is not None
         for kind, view in self.tables.items():
             view.show(next(iter(measuring.outputs_of(node, kind)), None) if node else None)
         measured = self.ui.tableTabs.visible = any(view.node for view in self.tables.values())
@@ -52,10 +55,12 @@ class MeasureSection(Section):
                 show_point([(start + end) / 2 for start, end in zip(line.start, line.end, strict=True)])
             return "\n".join([*([f"Wrote {csv or report}."] if csv or report else []), *measurements.notes])
 
-        nodes = self.settings.node("measured"), self.settings.node("earlier")
-        task = measuring.measure(
-            *nodes, self.convention("convention"), csv, report, self.settings["diametersOf"].strip() or None
-        )
+        settings = self.settings
+        texts = {"diameters_of": "diametersOf", "title": "reportTitle", "date": "reportDate"}
+        options = {keyword: settings[name].strip() or None for keyword, name in texts.items()}
+        options |= {name: settings[name] for name in ("registered", "features")}
+        nodes = settings.node("measured"), settings.node("earlier")
+        task = measuring.measure(*nodes, self.convention("convention"), csv, report, **options)
         self.panel.start(task, finished, self.ui.measureStatus)
 
     def _save_csv(self) -> None:

@@ -1,5 +1,8 @@
 """What Apply found: the three volumes, then any warning, with the notes on preparation folded away."""
 
+import slicer
+
+from brain_sparse_panel.aligning import show_aligned
 from brain_sparse_panel.measuring import tumour_of
 from brain_sparse_panel.record import find_record
 from brain_sparse_panel.sections import Section
@@ -18,6 +21,7 @@ class SummarySection(Section):
         self._volumes = {"whole": self.ui.wholeVolume, "core": self.ui.coreVolume, "enhancing": self.ui.enhancingVolume}
         self._stamp: tuple[object, ...] = ()
         self.ui.warnings.styleSheet = WARNING_STYLE
+        self.entered = False
 
     def refresh(self) -> None:
         ui, result = self.ui, self.settings.node("result")
@@ -25,6 +29,10 @@ class SummarySection(Section):
         ui.summary.visible = record is not None
         if result is None or record is None:
             return
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            if not self.panel.hasObserver(view, "ModifiedEvent", self._keep_aligned):
+                self.panel.addObserver(view, "ModifiedEvent", self._keep_aligned)
+        self._keep_aligned()
         step = record.steps[-1]
         ui.resultName.text = f"{result.GetName()} (doubt {step.doubt:.2f})"
         warnings = step.warnings
@@ -33,6 +41,11 @@ class SummarySection(Section):
         if (stamp := stamp_of(result)) != self._stamp:
             self._stamp = stamp
             self._show_volumes(result)
+
+    def _keep_aligned(self, *_: object) -> None:
+        result = None if slicer.mrmlScene.IsBatchProcessing() or not self.entered else self.settings.node("result")
+        if result is not None and result.GetDisplayVisibility():
+            show_aligned(result)
 
     def _show_volumes(self, result: Node) -> None:
         """From the segments as they are now, so that the user's edits count."""

@@ -34,6 +34,18 @@ def add_json_option(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help='print {"rows": [...]} in place of a table')
 
 
+def add_report_options(parser: ArgumentParser) -> None:
+    """The options for one patient's report."""
+    parser.add_argument("--report", metavar="HTML", help="also write a report with pictures and measurements")
+    add_heading_options(parser)
+
+
+def add_heading_options(parser: ArgumentParser) -> None:
+    """A report names no patient and no day unless the user does."""
+    parser.add_argument("--title", metavar="TEXT", help="the report's title")
+    parser.add_argument("--date", metavar="TEXT", help="the date to print under it")
+
+
 def add_parallel_options(parser: ArgumentParser) -> None:
     """The options for cores and clusters."""
     parser.add_argument("--jobs", type=int, metavar="N", help="patients at a time (default: one a core, up to 4)")
@@ -67,7 +79,7 @@ def print_rows(rows: Rows, as_json: bool, **more: Any) -> None:
 
 def flag_of(setting: str) -> str:
     """The option for one of the Python calls' keywords."""
-    return "--" + setting.replace("convention", "labels").replace("_", "-")
+    return "--" + setting.replace("convention", "labels").replace("scans", "scan").replace("_", "-")
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -27,4 +27,4 @@ def run(arguments: Namespace) -> None:
     if len(strokes) < len(arguments.stroke):
         raise InputError("A class has two masks. Paint all of its strokes in one.")
     result = correct(segment.segment_case(arguments, case), strokes, progress=report_progress)
-    segment.write_result(arguments, case.scans, result)
+    segment.write_result(arguments, result)

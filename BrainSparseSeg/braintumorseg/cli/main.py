@@ -22,8 +22,9 @@ COMMANDS = {
     "validate": ("run a study of patients, experts and algorithms", "study -o results"),
     "train": ("learn a model from labelled patients", "patients --folds 5 -o mine.btsmodel"),
     "measure": ("measure a tumour segmentation", "labels.nii.gz --scan patient --report report.html"),
+    "follow": ("compare one patient's visits and judge the response", "2024-01-10 2024-04-02 -o follow-up"),
     "export": (
-        "rewrite a segmentation in another label convention or format",
+        "rewrite a segmentation as labels, a mask, DICOM or STL",
         "labels.nii.gz --to brats2023 -o brats.nii.gz",
     ),
     "batch": ("segment a folder of patients", "patients -o results"),

@@ -6,6 +6,7 @@ from braintumorseg.cli.common import (
     add_force_option,
     add_json_option,
     add_labels_option,
+    add_report_options,
     check_outputs,
     print_notes,
     print_rows,
@@ -15,8 +16,8 @@ from braintumorseg.errors import InputError
 from braintumorseg.images.cases import Case, find_case, gather_case
 from braintumorseg.images.naming import SEQUENCES, title_of
 from braintumorseg.images.own_files import refuse_replacing
-from braintumorseg.images.reading import ImageSource
 from braintumorseg.images.writing import write_image
+from braintumorseg.preparation.aligned_files import refuse_unfit_folder
 from braintumorseg.sparse.result import SegmentationResult
 from braintumorseg.sparse.segment import segment
 
@@ -30,12 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--scan", nargs=2, action="append", default=[], metavar=("NAME", "FILE"), help="a sequence of your own model"
     )
     parser.add_argument("-o", "--output", required=True, metavar="LABELS", help=".nii[.gz], .nrrd, .mha or .seg.nrrd")
-    parser.add_argument("--model", metavar="FILE", help="a model made by train (default: the one that ships)")
+    parser.add_argument("--model", metavar="FILE", help="a model made by train, or 'paper' (default: the built-in one)")
     parser.add_argument("--brain-mask", metavar="FILE", help="use this brain mask")
     parser.add_argument("--smoothness", type=float, metavar="S", help="from 0 to 10 (default: 1)")
     parser.add_argument("--save-brain-mask", metavar="FILE", help="also write the brain mask")
     parser.add_argument("--save-uncertainty", metavar="FILE", help="also write the uncertainty volume")
-    parser.add_argument("--report", metavar="HTML", help="also write a report with pictures and measurements")
+    parser.add_argument("--save-aligned", metavar="FOLDER", help="also write the aligned scans and their transforms")
+    add_report_options(parser)
     add_labels_option(parser, help="the convention of the output (default: brats2013)")
     add_force_option(parser)
     add_json_option(parser)
@@ -43,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     case = case_of(arguments)
-    write_result(arguments, case.scans, segment_case(arguments, case))
+    write_result(arguments, segment_case(arguments, case))
 
 
 def case_of(arguments: Namespace, *other_inputs: str) -> Case:
@@ -56,6 +58,8 @@ def case_of(arguments: Namespace, *other_inputs: str) -> Case:
     images = [arguments.output, arguments.save_brain_mask, arguments.save_uncertainty]
     check_outputs(images, [arguments.report], [*inputs, *other_inputs])
     refuse_replacing(arguments.output, by_model=True)
+    if arguments.save_aligned:
+        refuse_unfit_folder(arguments.save_aligned, case.scans, [*inputs, *other_inputs])
     return case
 
 
@@ -65,19 +69,21 @@ def segment_case(arguments: Namespace, case: Case) -> SegmentationResult:
     return segment(case, **options, progress=report_progress)
 
 
-def write_result(arguments: Namespace, scans: dict[str, ImageSource], result: SegmentationResult) -> None:
+def write_result(arguments: Namespace, result: SegmentationResult) -> None:
     """Write every output that was asked for, and print the volumes."""
-    from braintumorseg.measurement.measurements import measure
+    from braintumorseg.measurement.measure import measure
 
     result.save(arguments.output)
     if arguments.save_brain_mask:
         write_image(result.brain_mask, arguments.save_brain_mask, result.grid)
     if arguments.save_uncertainty:
         write_image(result.uncertainty, arguments.save_uncertainty, result.grid)
+    if arguments.save_aligned:
+        result.save_aligned(arguments.save_aligned)
     if arguments.report:
         from braintumorseg.reporting.case_report import report
 
-        measured = report(result, arguments.report, scans=scans)
+        measured = report(result, arguments.report, title=arguments.title, date=arguments.date)
     else:
         measured = measure(result)
     print_notes(result.notes)

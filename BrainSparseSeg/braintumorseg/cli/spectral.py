@@ -33,7 +33,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--looseness", type=float, default=0.0, help="from -1 (tight) to 1 (loose); default 0")
     parser.add_argument(
-        "--pick", choices=PICKS, default=PICKS[0], help="grow from the points (default), or take their clusters"
+        "--pick",
+        choices=PICKS,
+        default=PICKS[0],
+        help="cut the tumour out (default), or take clusters",
     )
     parser.add_argument("--clusters", metavar="FILE", help="also write the cluster map")
     add_json_option(parser)
@@ -48,6 +51,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--window", type=int, metavar="N", help=f"a window's side, in voxels ({usual.window})")
     group.add_argument("--radius", type=float, metavar="N", help=f"voxels this near are joined ({usual.radius:g})")
+    group.add_argument(
+        "--tissue-spread", type=float, metavar="N", help=f"the scale of both differences ({usual.tissue_spread:g})"
+    )
     group.add_argument("--slice-wise", action="store_true", default=None, help="windows within slices")
     group.add_argument(
         "--resolution-mm",

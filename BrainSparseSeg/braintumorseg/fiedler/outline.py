@@ -1,6 +1,7 @@
 """The verb `spectral`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from braintumorseg.fiedler.request import Roi, Toggle
 from braintumorseg.fiedler.scan import upright_channels
 from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.images.reading import ImageSource, read_volume
-from braintumorseg.progress import Progress, part_of, silent
+from braintumorseg.progress import Progress, silent
 from braintumorseg.threads import thread_map
 
 _latest: Outliner | None = None
@@ -33,24 +34,24 @@ def spectral(
 
     `channels` are further aligned sequences. `roi` is two opposite corners of a box that the outline stays within.
     `looseness` runs from -1 (tight) to 1. `pick="cluster"` takes the clusters under the points, as the paper does.
-    The latest image and its clusters stay in memory, so another call on the same voxels does not cluster again.
+    The latest image stays in memory, so another call on the same voxels with the same first point only refines.
     """
     global _latest
     progress(0.0, "Reading")
     sources = [image, *channels] if isinstance(channels, list | tuple) else [image, channels]
     volumes = thread_map(read_volume, sources)
-    grid, settings, outliner, voxels = (
-        volumes[0].grid,
-        settings or ClusterSettings(),
-        _latest,
-        upright_channels(volumes),
-    )
+    grid, voxels, outliner = volumes[0].grid, upright_channels(volumes), _latest
     if not (
         outliner
-        and (outliner.grid, outliner.settings, len(outliner.channels)) == (grid, settings, len(voxels))
+        and (outliner.grid, len(outliner.channels)) == (grid, len(voxels))
         and all(map(np.array_equal, outliner.channels, voxels))
     ):
-        outliner = _latest = Outliner(grid, voxels, settings)
-    return outliner.outline(
-        inside, outside, roi=roi, looseness=looseness, pick=pick, toggles=toggles, progress=part_of(progress, 0.1, 1)
-    )
+        outliner = _latest = Outliner(grid, voxels)
+    options: dict[str, Any] = {
+        "roi": roi,
+        "looseness": looseness,
+        "pick": pick,
+        "toggles": toggles,
+        "settings": settings,
+    }
+    return outliner.outline(inside, outside, **options, progress=progress)

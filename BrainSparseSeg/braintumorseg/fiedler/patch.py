@@ -1,16 +1,19 @@
-"""The part of a scan that is clustered: a box around the points, kept for as long as new points stay within it."""
+"""The paper's clusters in a box of a scan around the points, and the paper's pick among them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from braintumorseg.fiedler.clustering import Clustering
-from braintumorseg.fiedler.graph import SupervoxelGraph
-from braintumorseg.fiedler.growth import Grower, fitted_rounds
+from braintumorseg.errors import InputError
+from braintumorseg.fiedler.request import Toggle, as_points, shown, voxels_at
 from braintumorseg.fiedler.scan import BinnedScan
-from braintumorseg.fiedler.settings import TISSUE_SPREAD
-from braintumorseg.geometry.arrays import Box, Floats, Indices, Points
-from braintumorseg.geometry.boxes import start_of
+from braintumorseg.geometry.arrays import Array, Box, Indices
+from braintumorseg.geometry.boxes import bounding_box, scaled, shifted, start_of, widened
+from braintumorseg.geometry.filters import repeated
+from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.volume import Volume
 
 # Room for any tumour and the tissue around it. A stripped brain fits whole; a neck or a body is left out.
 _SIDE_MM = 184.0
@@ -20,7 +23,7 @@ _STEP_MM = 24.0
 def box_around(scan: BinnedScan, voxels: Indices) -> Box:
     """It moves in steps, so that most changes to the points leave it as it is."""
     box = []
-    for along, extent, spacing in zip(voxels.T, scan.extent, scan.spacing, strict=True):
+    for along, extent, spacing in zip((voxels // scan.binning).T, scan.extent, scan.spacing, strict=True):
         side, step = int(_SIDE_MM / spacing), max(int(_STEP_MM / spacing), 1)
         start = max(min(round((along[0] - side / 2) / step) * step, extent.stop - side), extent.start)
         lowest, highest = (along.min() // step - 1) * step, (along.max() // step + 2) * step
@@ -28,45 +31,52 @@ def box_around(scan: BinnedScan, voxels: Indices) -> Box:
     return tuple(box)
 
 
-def lead_channel(scan: BinnedScan, voxel: Indices) -> int:
-    """The first, unless the clicked place looks like ordinary tissue there and stands out in another."""
-    reach = (8 / scan.spacing).astype(int)
-    around = scan.values[:, *(slice(max(at - far, 0), at + far + 1) for at, far in zip(voxel, reach, strict=True))]
-    unusual = np.abs(around).mean(axis=(1, 2, 3)) / TISSUE_SPREAD
-    return int(unusual.argmax()) if unusual[0] < 1 and unusual.max() > 2.5 * unusual[0] else 0
-
-
-@dataclass
+@dataclass(frozen=True, repr=False)
 class Patch:
-    """A box of a scan with its clusters."""
+    """Voxels are rows of z, y, x on `grid`, the scan's upright one, and results are boxes of that."""
 
+    grid: Grid
     scan: BinnedScan
     box: Box
-    clustering: Clustering
-    _growers: dict[int, Grower] = field(default_factory=dict)
+    clusters: Indices
+    """In the box of the binned scan: numbers from 1, and 0 in air."""
 
-    @property
-    def start(self) -> Indices:
-        return start_of(self.box)
+    def numbers(self) -> Volume:
+        """Those of the clusters."""
+        return self._unbinned(self.clusters)
 
-    def grower(self, lead: int) -> Grower:
-        if lead not in self._growers:
-            self._growers[lead] = Grower(SupervoxelGraph(self.scan, self.box, self.clustering, lead), fitted_rounds())
-        return self._growers[lead]
+    def picked(self, wanted: Indices, unwanted: Indices) -> Volume:
+        """The clusters under the inside points. In one that holds both kinds, each voxel goes to the nearest point."""
+        voxels = np.vstack([wanted, unwanted])
+        under = self._under(voxels)
+        chosen = np.isin(self.clusters, under[: len(wanted)]) & (self.clusters > 0)
+        for disputed in np.setdiff1d(np.intersect1d(under[: len(wanted)], under[len(wanted) :]), [0]):
+            rivals, members = np.flatnonzero(under == disputed), self.clusters == disputed
+            tree = KDTree(self._cells(voxels[rivals]) * self.scan.spacing)
+            chosen[members] = rivals[tree.query(np.argwhere(members) * self.scan.spacing)[1]] < len(wanted)
+        return self._unbinned(chosen.view(np.uint8))
 
-    def places(self, voxels: Indices) -> list[Points]:
-        """Of the image's own voxels, in the graph's millimetres."""
-        return list(((voxels + 0.5) / self.scan.binning - 0.5 - self.start) * self.scan.spacing)
+    def toggled(self, toggles: Sequence[Toggle]) -> Volume:
+        """1 in the clusters that were last added, and -1 in those last removed."""
+        points = as_points([point for point, _ in toggles], "Cluster points")
+        state, under = np.zeros(self.clusters.max() + 1, np.int8), self._under(voxels_at(points, self.grid, "cluster"))
+        for point, number, (_, added) in zip(points, under, toggles, strict=True):
+            if not number:
+                raise InputError(f"There is no cluster at {shown(point)}: it is in air, or far from the inside points.")
+            state[number] = 1 if added else -1
+        return self._unbinned(state.take(self.clusters))
 
-    def clusters_under(self, voxels: Indices) -> Indices:
-        """-1 for a voxel in air or beyond the box."""
-        cells, supervoxel_at = voxels // self.scan.binning - self.start, self.clustering.supervoxel_at
-        within = ((cells >= 0) & (cells < supervoxel_at.shape)).all(axis=1)
-        supervoxels = np.where(
-            within, supervoxel_at.take(np.ravel_multi_index(tuple(cells.T), supervoxel_at.shape, mode="clip")), -1
+    def _cells(self, voxels: Indices) -> Indices:
+        return voxels // self.scan.binning - start_of(self.box)
+
+    def _under(self, voxels: Indices) -> Indices:
+        cells, shape = self._cells(voxels), self.clusters.shape
+        within = ((cells >= 0) & (cells < shape)).all(axis=1)
+        return self.clusters.take(np.ravel_multi_index(tuple(cells.T), shape, mode="clip")) * within
+
+    def _unbinned(self, values: Array) -> Volume:
+        box = bounding_box(values)
+        grid = self.grid.cropped(
+            widened(scaled(shifted(box, start_of(self.box)), self.scan.binning), 0, self.grid.shape)
         )
-        return np.append(self.clustering.cluster_of, np.int32(-1))[supervoxels]
-
-    def on_voxels(self, of_supervoxels: Floats) -> Floats:
-        """0 in air."""
-        return np.append(of_supervoxels, of_supervoxels.dtype.type(0)).take(self.clustering.supervoxel_at)
+        return Volume(repeated(values[box], self.scan.binning, grid.shape), grid)

@@ -39,18 +39,18 @@ class Roi:
         to_ras[:3, 3] = points.mean(axis=0)
         return cls.of_cube(to_ras)
 
-    def holds(self, points: Points, margin_mm: float = 0) -> Mask:
+    def holds(self, points: Points) -> Mask:
         matrix = np.array(self.from_ras)
-        limits = 1 + margin_mm * np.linalg.norm(matrix[:3, :3], axis=1)
-        return np.asarray((np.abs(points @ matrix[:3, :3].T + matrix[:3, 3]) <= limits).all(axis=-1))
+        return np.asarray((np.abs(points @ matrix[:3, :3].T + matrix[:3, 3]) <= 1).all(axis=-1))
 
-    def mask_on(self, grid: Grid) -> Mask:
+    def mask_on(self, grid: Grid, margin_mm: float = 0) -> Mask:
         matrix, corner = np.array(self.from_ras), grid.index_to_ras([0, 0, 0])
         steps = matrix[:3, :3] @ (grid.index_to_ras(np.eye(3)) - corner).T
         z, y, x = (along.astype(np.float32) for along in np.indices(grid.shape, sparse=True))
         mask = np.ones(grid.shape, bool)
-        for step, start in zip(steps.tolist(), (matrix[:3] @ [*corner, 1]).tolist(), strict=True):
-            mask &= np.abs(start + step[0] * x + step[1] * y + step[2] * z) <= 1
+        limits = 1 + margin_mm * np.linalg.norm(matrix[:3, :3], axis=1)
+        for step, start, limit in zip(steps.tolist(), (matrix[:3] @ [*corner, 1]).tolist(), limits, strict=True):
+            mask &= np.abs(start + step[0] * x + step[1] * y + step[2] * z) <= limit
         return mask
 
 

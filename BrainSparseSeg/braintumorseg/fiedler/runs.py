@@ -1,7 +1,5 @@
 """Cutting a volume into windows, and each window into runs along its sorted Fiedler vector."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +7,6 @@ from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.fiedler.vectors import Window, difference, fiedler_vectors
 from braintumorseg.geometry.arrays import Floats, Indices, Mask
 from braintumorseg.progress import Progress, silent
-
-Ordering = Callable[[Floats, Window], Floats]
 
 _FLOATS_A_BATCH = 1_500_000  # The factors of one batch stay in the processor's cache.
 
@@ -39,7 +35,6 @@ def find_runs(
     tissue: Mask,
     window: Window,
     dif_pixels: float,
-    ordering: Ordering = fiedler_vectors,
     progress: Progress = silent,
 ) -> Indices:
     """A number for each voxel that it shares with the others of its run, and with no other run."""
@@ -54,7 +49,7 @@ def find_runs(
         progress(start / len(unsolved), "Solving windows")
         chosen = unsolved[start : start + batch_size]
         batch = windows.take(chosen, axis=2)
-        runs[:, chosen] = cut_into_runs(batch, ordering(batch, window), dif_pixels)
+        runs[:, chosen] = cut_into_runs(batch, fiedler_vectors(batch, window), dif_pixels)
     runs += np.arange(count, dtype=np.int32) * window.size
 
     tiles = -(-np.array(tissue.shape) // window.shape)

@@ -42,9 +42,9 @@ class BinnedScan:
     """values = (intensity - centre) * scale, for each channel."""
 
     @classmethod
-    def of(cls, channels: list[Array], spacing: Points, resolution_mm: float) -> "BinnedScan":
+    def of(cls, channels: Sequence[Array], spacing: Points, resolution_mm: float) -> "BinnedScan":
         shape = np.array(channels[0].shape)
-        spacing = spacing * max(1.0, _SMALLEST_VIEW_MM / (spacing * shape)[shape > 1].max())
+        spacing = apparent_spacing(shape, spacing)
         binning = np.clip(np.round(resolution_mm / spacing), 1, shape).astype(np.int64)
         spacing = spacing * binning
         values = np.stack([block_means(channel, binning) for channel in channels])
@@ -63,6 +63,11 @@ class BinnedScan:
         values -= centre[:, None, None, None]
         values *= scale[:, None, None, None]
         return cls(values, air, tissue, bounding_box(tissue, 1), depth, spacing, binning, centre, scale)
+
+
+def apparent_spacing(shape: Indices, spacing: Points) -> Points:
+    """The scan's own, unless its field of view is small."""
+    return spacing * max(1.0, _SMALLEST_VIEW_MM / (spacing * shape)[shape > 1].max())
 
 
 def _find_air(volume: Floats) -> Mask:

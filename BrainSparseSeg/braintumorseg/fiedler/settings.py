@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from braintumorseg.errors import InputError
 
-# Intensities are scaled so that the tissue's spread (interquartile range / 1.35) is this, as in a typical 8-bit scan.
+# As in a typical 8-bit scan.
 TISSUE_SPREAD = 20.0
 
 PICKS = ("grow", "cluster")
@@ -25,6 +25,8 @@ class ClusterSettings:
     slice_wise: bool = False
     resolution_mm: float = 2.0
     """Finer voxels are averaged to about this size before clustering; 0 clusters the voxels as they are."""
+    tissue_spread: float = TISSUE_SPREAD
+    """The intensity scale of the two differences: the tissue's interquartile range / 1.35 counts as this."""
 
     @classmethod
     def paper(cls) -> "ClusterSettings":
@@ -36,6 +38,7 @@ class ClusterSettings:
         require_within("DifClusters", self.dif_clusters, 0, 1000)
         require_within("The radius", self.radius, 1, 3)
         require_within("The resolution", self.resolution_mm, 0, 5)
+        require_within("The tissue's spread", self.tissue_spread, 1, 1000)
         if self.slice_wise:
             require_within("A slice-wise window", self.window, 2, 20)
         else:

@@ -104,6 +104,10 @@ class Grid:
         """The grid of a box, which may reach beyond this one."""
         return replace(self, size=shape_of(box)[::-1], origin=tuple(self.index_to_lps(start_of(box)[::-1]).tolist()))
 
+    def padded(self, margin: ArrayLike) -> Grid:
+        """With this many more voxels on every side: one number, or (z, y, x)."""
+        return self.cropped(box_at(-np.broadcast_to(margin, 3), np.add(self.shape, 2 * np.asarray(margin))))
+
     def binned(self, factors: ArrayLike) -> Grid:
         """The grid whose voxels are blocks of (z, y, x) of these; the last block may overhang."""
         steps = np.broadcast_to(factors, 3)[::-1]
@@ -125,10 +129,12 @@ class Grid:
             tuple((self.axes[:, order] * signs + 0.0).ravel().tolist()),
         )
 
-    def moved(self, rigid: sitk.Transform) -> Grid:
-        """The grid as a rigid transform carries it."""
-        axes = np.transpose([rigid.TransformVector(axis, self.origin) for axis in self.axes.T.tolist()])
-        return replace(self, origin=rigid.TransformPoint(self.origin), direction=tuple(axes.ravel().tolist()))
+    def moved(self, rigid: Points) -> Grid:
+        """The grid as a rigid (4, 4) transform carries it."""
+        if np.array_equal(rigid, np.eye(4)):
+            return self
+        origin, axes = rigid[:3] @ [*self.origin, 1], rigid[:3, :3] @ self.axes
+        return replace(self, origin=tuple(origin.tolist()), direction=tuple(axes.ravel().tolist()))
 
     def covering(self, other: Grid) -> Box:
         """The box of this grid's voxels, continued beyond its edges, whose centres may lie within another grid."""

@@ -1,5 +1,7 @@
 """Morphology over the last three axes. Shifted slices are ten times faster than SciPy's general filters."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from braintumorseg.geometry.arrays import Array, Indices, Mask
@@ -52,6 +54,14 @@ def connected_components(mask: Array, neighbours: int = 26) -> tuple[Indices, in
     numbers, box = np.zeros(mask.shape, np.int32), bounding_box(mask)
     structure = np.ones((3, 3, 3), bool) if neighbours == 26 else None
     return numbers, ndimage.label(mask[box], structure, numbers[box]) if mask[box].size else 0
+
+
+def components_at(mask: Mask, voxels: Iterable[tuple[int, ...]], neighbours: int) -> Mask:
+    """The connected components that hold any of these (z, y, x) voxels."""
+    numbers, count = connected_components(mask, neighbours)
+    chosen = np.zeros(count + 1, bool)
+    chosen[[numbers[voxel] for voxel in voxels]] = True
+    return mask if chosen[1:].all() else mask & chosen.take(numbers)
 
 
 def fill_holes(mask: Mask) -> Mask:

@@ -12,6 +12,8 @@ from braintumorseg.images.patient_series import join_visits, studies_among, stud
 
 RECORDS_FOLDER = ".records"
 """What a batch keeps in its results, which tells that folder from a patient's."""
+CHECKS_FOLDER = "checks"
+"""Holds its aligned scans, brain masks and uncertainty volumes."""
 
 # Folders that sort one patient's files, and so do not name a patient.
 _SORTING = re.compile(
@@ -76,7 +78,7 @@ def _holds_only_results(folder: Path) -> bool:
     files, folders = archives.listing(folder)
     images = (naming.stem_of(path.name) for path in files if path.name.lower().endswith(naming.IMAGE_SUFFIXES))
     unknown = (stem for stem in images if not (folder / RECORDS_FOLDER / f"{stem}.json").exists())
-    return not folders and not any(map(naming.sequence_of, unknown))
+    return all(each.name == CHECKS_FOLDER for each in folders) and not any(map(naming.sequence_of, unknown))
 
 
 def _unzipped(folder: Path) -> str:

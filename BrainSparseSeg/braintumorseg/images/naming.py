@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 
 SEQUENCES = ("flair", "t1", "t1c", "t2")
 IMAGE_SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr.gz", ".hdr", ".mgz", ".mgh.gz", ".mgh")
 
 _TITLES = {"flair": "FLAIR", "t1": "T1", "t1c": "T1c", "t2": "T2"}
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?:\d{6})?(?!\d)")
 _LABELS = r"seg|segs|segm|segmentations?|truth|groundtruth|gt|ot|label|labels|labelmap|dseg"
 _MASKS = r"\w*mask|roi|uncertainty|probability|prob|probseg|clusters|aseg|pve|(brain|parenchyma|tissue) seg\w*"
 # Other sequences and computed maps, whose names often mention one of ours.
@@ -113,6 +116,14 @@ def contrast_of(name: str) -> bool | None:
     if _last(_WITHOUT_AGENT, words) >= 0:
         return False
     return _last(f"{_WITH_AGENT}|{_PATTERNS['t1c']}", words) >= 0 or None
+
+
+def date_in(name: str) -> date | None:
+    """The day that a name holds as year, month and day."""
+    found = _DATE.search(name)
+    with suppress(ValueError):
+        return found and date(*map(int, found.groups()))
+    return None
 
 
 def says_derived(name: str) -> bool:

@@ -18,7 +18,6 @@ from braintumorseg.images.reading import Channel
 from braintumorseg.images.storage import Header
 
 _NUMBERED = re.compile(r"(.+)_(\d{4})")
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?:\d{6})?(?!\d)")
 
 
 def role_of(name: str) -> str | None:
@@ -121,8 +120,7 @@ def _bids_visit(one: Candidate) -> str:
 
 
 def _named_date(one: Candidate) -> str:
-    found = _DATE.search(one.name)
-    return "-".join(found.groups()) if found else ""
+    return str(naming.date_in(one.name) or "")
 
 
 def _by_subject(candidates: list[Candidate]) -> dict[str, list[Candidate]]:

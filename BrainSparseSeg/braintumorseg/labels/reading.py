@@ -81,7 +81,10 @@ def _opened(source: ImageSource) -> LabelVolume | LayeredSegments:
     what, path = describe(source), Path(source) if isinstance(source, str | os.PathLike) else None
     if outlines := path and (source if isinstance(source, StructureFile) else structure_file(path)):
         found = outlines.read()
-        return LayeredSegments(found.layers, segments_of(found.structures), found.reference, what, {}, found.notes)
+        metadata: Mapping[str, str] = segnrrd.metadata_in(found.record) if found.record else {}
+        return LayeredSegments(
+            found.layers, segments_of(found.structures), found.reference, what, metadata, found.notes
+        )
     volumes = read_volumes(source)
     if segnrrd.holds_segments(volumes[0].metadata):
         layers, segments, reference, metadata = segnrrd.parse(volumes, what)

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 from braintumorseg.errors import Caution
 from braintumorseg.images import annotation
 from braintumorseg.labels.classes import ABBREVIATIONS, ENHANCING, REGIONS, regions_of
+from braintumorseg.labels.registration import Registration
 
 _SPELT_OUT = {short: name for name, short in ABBREVIATIONS.items()}
 # Every sum of more counts than this would be too many to list, and would match anything.
@@ -34,6 +35,7 @@ class Provenance:
     """The regions that the sequences could not show."""
     edited: bool = False
     """Whether the labels have changed since they were made."""
+    registration: Registration | None = field(default=None, compare=False)
 
     @property
     def is_automatic(self) -> bool:
@@ -89,7 +91,10 @@ class Record:
             "edited": made.edited,
         }
         stored["warnings"] = [index for index, note in enumerate(made.notes) if isinstance(note, Caution)]
-        return annotation.metadata_of(tag, quote(json.dumps(stored), safe="") if made.settings or made.notes else "")
+        if made.registration:
+            stored["registration"] = made.registration.stored()
+        text = quote(json.dumps(stored, separators=(",", ":")), safe="")
+        return annotation.metadata_of(tag, text if made.settings or made.notes else "")
 
 
 def read_record(metadata: Mapping[str, str]) -> Record | None:
@@ -125,8 +130,8 @@ def _provenance(text: str, unseen: frozenset[str]) -> Provenance:
         stored = json.loads(unquote(text))
         notes = tuple((Caution if at in stored["warnings"] else str)(note) for at, note in enumerate(stored["notes"]))
         doubt = None if stored["doubt"] is None else float(stored["doubt"])
-        return Provenance(
-            dict(stored["settings"]), doubt, bool(stored["doubtful"]), notes, unseen, bool(stored.get("edited"))
-        )
+        registration = Registration.of_stored(stored["registration"]) if "registration" in stored else None
+        doubtful, edited = bool(stored["doubtful"]), bool(stored.get("edited"))
+        return Provenance(dict(stored["settings"]), doubt, doubtful, notes, unseen, edited, registration)
     except (ValueError, LookupError, TypeError, RecursionError):
         return Provenance(unseen=unseen)

@@ -16,6 +16,7 @@ from braintumorseg.files import PathLike
 from braintumorseg.geometry.arrays import Box, Indices, Labels, Mask
 from braintumorseg.geometry.boxes import NOWHERE, bounding_box, shape_of, shifted, start_of
 from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.rigid import Matrix
 from braintumorseg.geometry.volume import Volume, with_metadata
 from braintumorseg.images.own_files import refuse_replacing
 from braintumorseg.images.writing import write_volumes
@@ -23,6 +24,7 @@ from braintumorseg.labels import segnrrd
 from braintumorseg.labels.classes import CLASSES, CORE, TUMOUR, innermost_region, outside_in, regions_of
 from braintumorseg.labels.patterns import key_totals, looked_up
 from braintumorseg.labels.record import Provenance, Record
+from braintumorseg.labels.registration import Registration
 from braintumorseg.labels.segment import Segment
 
 
@@ -82,6 +84,23 @@ class Segmentation(Displayed):
     def warnings(self) -> list[str]:
         """Those of the notes that warn."""
         return [note for note in self.notes if isinstance(note, Caution)]
+
+    @property
+    def registration(self) -> Registration | None:
+        """How the study's scans and the atlas lie to these labels, unless the labels have been moved since."""
+        recorded, grid = self.provenance.registration, self.reference or self.grid
+        return recorded if recorded and all(grid.size) and recorded.grid.same_as(grid.upright()) else None
+
+    def plain(self) -> Segmentation:
+        """Without what a result keeps of its run."""
+        return Segmentation(**{name: getattr(self, name) for name in Segmentation.__dataclass_fields__})
+
+    def moved(self, rigid: Matrix) -> Segmentation:
+        """The same voxels in another place."""
+        grid, reference = self.grid.moved(rigid), self.reference and self.reference.moved(rigid)
+        registration = self.registration and self.registration.after(rigid, reference or grid)
+        provenance = replace(self.provenance, registration=registration)
+        return replace(self.plain(), grid=grid, reference=reference, provenance=provenance)
 
     @cached_property
     def code_counts(self) -> Indices:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -64,8 +63,7 @@ def _as_classes(source: Segmentation, names: Sequence[str | None], classes: Mapp
     first = {name: value for value, name in reversed(list(classes.items()))}
     becomes: Mask = np.equal.outer([first.get(name or "", -1) for name in names], list(classes))
     segments = [Segment.of_class(value, name) for value, name in classes.items()]
-    plain: dict[str, Any] = {name: getattr(source, name) for name in Segmentation.__dataclass_fields__}
-    return replace(Segmentation(**plain), segments=segments, holds=source.holds @ becomes, is_label_map=True)
+    return replace(source.plain(), segments=segments, holds=source.holds @ becomes, is_label_map=True)
 
 
 def _flattened(source: Segmentation) -> Segmentation:

@@ -56,11 +56,17 @@ def region_changes(earlier: list[Row], present: list[Row], aligned: bool) -> lis
 
 
 def lesion_changes(
-    earlier: list[Row], present: list[Row], shared: Overlaps, summed: str, carried: tuple[str, ...] = ()
+    earlier: list[Row],
+    present: list[Row],
+    shared: Overlaps,
+    registered: bool,
+    summed: str,
+    carried: tuple[str, ...] = (),
 ) -> list[Row]:
     """Each earlier lesion goes to the present one it overlaps most, so the earlier column sums to the earlier total.
 
-    The `summed` column adds over lesions that merged; the `carried` ones are those of the largest.
+    The `summed` column adds over lesions that merged; the `carried` ones are those of the largest. Unless the
+    time points are `registered`, a lesion that overlaps none may only have moved.
     """
     successor: dict[int, int] = {}
     for (before, now), _ in shared.most_common():
@@ -82,9 +88,14 @@ def lesion_changes(
     rows = []
     for index, row in enumerate(present):
         status = ("split off" if index in touched else "new", "matched", "merged")[min(len(sources[index]), 2)]
-        rows.append(changed(row, status, sources[index]))
+        rows.append(
+            row | {"status": "unmatched"}
+            if status == "new" and not registered
+            else changed(row, status, sources[index])
+        )
     for index, row in enumerate(earlier):
         if index not in successor:
             gone = dict.fromkeys(row) | {"lesion": f"earlier {row['lesion']}", summed: 0.0}
-            rows.append(changed(gone, "gone", [row]))
+            unmatched = changed(gone | {summed: None}, "unmatched", [row])
+            rows.append(changed(gone, "gone", [row]) if registered else unmatched)
     return rows

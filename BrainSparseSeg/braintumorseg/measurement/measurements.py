@@ -1,7 +1,9 @@
 """Volumes, lesions, sides, centres and diameters of any tumour segmentation."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -10,21 +12,18 @@ from braintumorseg.errors import Caution, InputError
 from braintumorseg.files import PathLike
 from braintumorseg.geometry.arrays import Mask, Points
 from braintumorseg.geometry.boxes import NOWHERE
+from braintumorseg.geometry.rigid import Matrix
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.placing import is_default, refuse_unplaced
-from braintumorseg.images.reading import ImageSource, describe, read_volume
 from braintumorseg.labels.classes import CLASSES, HEALTHY, OEDEMA, kinds_of
-from braintumorseg.labels.conventions import Convention
 from braintumorseg.labels.edges import CUT_OFF, is_cropped_around, is_cut_off
-from braintumorseg.labels.names import class_named, spelling
-from braintumorseg.labels.reading import SegmentationSource
+from braintumorseg.labels.masks import named_classes
 from braintumorseg.labels.segmentation import Segmentation
-from braintumorseg.labels.tumour import read_tumour
 from braintumorseg.measurement.change import CENTRE_COLUMNS, change_in, lesion_changes, overlaps, region_changes
-from braintumorseg.measurement.sides import Midline, find_midline, knows_sides
+from braintumorseg.measurement.features import feature_tables
+from braintumorseg.measurement.location import PLACE_COLUMNS, Anatomy, find_anatomy, knows_sides
 from braintumorseg.measurement.tumour import Tumour
 from braintumorseg.metrics.lesions import SPECK_MM3
-from braintumorseg.progress import Progress, silent
 from braintumorseg.tables import Row, write_csv
 
 SUM_ROW = "sum of measurable"
@@ -51,15 +50,28 @@ class Measurements(Displayed):
     lines: list[Line]
     """The longest and then the perpendicular diameter of each, in the order of `diameters`."""
     notes: list[str]
+    location: list[Row]
+    """One for each region and structure of the brain that it lies in."""
+    features: dict[str, list[Row]] = field(default_factory=dict)
+    """The tables "shape" and "intensity", if they were asked for."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Of a folder: why each segmentation that was not measured was not."""
 
     @property
     def tables(self) -> dict[str, list[Row]]:
-        """The three tables by name."""
-        return {"regions": self.rows, "lesions": self.lesions, "diameters": self.diameters}
+        """By name."""
+        main = {"regions": self.rows, "lesions": self.lesions, "diameters": self.diameters, "location": self.location}
+        return main | self.features
 
     def write_csv(self, path: PathLike) -> None:
-        """All three tables in one file, told apart by its first column."""
+        """All tables in one file, told apart by its first column."""
         write_csv([{"table": name} | row for name, rows in self.tables.items() for row in rows], path)
+
+    def write_tables(self, folder: PathLike) -> None:
+        """Each table that has rows as NAME.csv."""
+        for name, rows in self.tables.items():
+            if rows:
+                write_csv(rows, Path(folder, f"{name}.csv"))
 
     @property
     def warnings(self) -> list[str]:
@@ -67,91 +79,65 @@ class Measurements(Displayed):
         return [note for note in self.notes if isinstance(note, Caution)]
 
     def _summary(self) -> str:
+        if names := {row["segmentation"] for row in self.rows if "segmentation" in row}:
+            return f"{len(names)} segmentations"
         return ", ".join(f"{row['region']} {row['volume_ml']:.1f} mL" for row in self.rows[:3])
 
 
-def measure(
-    source: SegmentationSource,
-    *,
-    convention: Convention | None = None,
-    earlier: SegmentationSource | None = None,
-    earlier_convention: Convention | None = None,
-    brain: ImageSource | None = None,
+def measured(
+    segmentation: Segmentation,
+    head: Volume | None,
     diameters_of: str | None = None,
-    progress: Progress = silent,
+    scans: Mapping[str, Volume] | None = None,
+    earlier: Segmentation | None = None,
+    *,
+    motion: Matrix | None = None,
 ) -> Measurements:
-    """Volumes, lesions and diameters, and their change since an earlier time point.
+    """`head` is a scan or a brain mask. Features are given for `scans`, even if there are none.
 
-    Args:
-        source: A label map, a .seg.nrrd or a result.
-        convention: What its values mean.
-        earlier: A segmentation to compare with; `earlier_convention` is its own, if that differs.
-        brain: A brain mask or a scan, which places the midline.
-        diameters_of: The region or class to take diameters of. By default, the innermost that the labels can tell.
-
-    Example:
-        >>> bts.measure("labels.nii.gz").rows[0]["volume_ml"]
+    `motion` carries the earlier time point onto the present one; it is None if they are not known to be registered.
     """
-    progress(0, "Measuring")
-    tumours = [Tumour(each) for each in read_time_points(source, convention, earlier, earlier_convention)]
-    tumour, segmentation = tumours[0], tumours[0].segmentation
-    head = getattr(source, "brain", None) if brain is None else read_volume(brain)
-    grid = segmentation.reference or segmentation.grid
-    grids = [(each.segmentation.name, each.segmentation.grid) for each in tumours if each.segmentation.fills_scan]
+    tumour, grid = Tumour(segmentation), segmentation.reference or segmentation.grid
+    tumours = [tumour, *([Tumour(earlier if motion is None else earlier.moved(motion))] if earlier else [])]
+    grids = [(each.name, each.grid) for each in (segmentation, earlier) if each and each.fills_scan]
     if any(each.oriented for _, each in grids):
         refuse_unplaced(grids)
-    if head is not None and brain is not None and segmentation.fills_scan:
-        refuse_unplaced([(segmentation.name, grid), (describe(brain), head.grid)])
     if head is not None and segmentation.box != NOWHERE and not head.grid.overlaps(tumour.grid):
         raise InputError("The segmentation lies outside the scan or brain mask. Give the one it was drawn on.")
     sided = knows_sides(grid, head)
-    midline = find_midline(grid, head) if sided else None
+    anatomy = find_anatomy(segmentation, head) if sided else None
     outer = next((name for name in tumour.regions if all(name in each.regions for each in tumours)), None)
     if outer is None:
         raise InputError("The two time points show no region in common, so they cannot be compared.")
-    title, measured = _diameter_classes(tumours, diameters_of)
-    now = _TimePoint(tumour, midline, outer, title, measured)
-    notes = _notes_on(tumour, head)
+    title, classes = diameter_classes(tumours, diameters_of)
+    now = _TimePoint(tumour, anatomy, outer, title, classes)
+    notes = notes_on(tumour, head)
     if not sided and now.lesions:
         assumed = ", and its voxel size of 1 mm may be a default" * is_default(grid)
         notes.append(Caution(f"The header does not say which way the image lies, so no side is given{assumed}."))
-    elif head is None and now.lesions:
-        basis = "Sides are told from the image's middle" if midline else "The image is too narrow to tell sides"
-        notes.append(f"{basis}; a scan or brain mask would place the midline.")
+    elif now.lesions and not (anatomy and anatomy.registered):
+        basis = "Sides are judged from the image's axes, and there is no lobe" if anatomy else "No side is given"
+        cause = "a scan or brain mask would place the midline" if head is None else "no whole brain was found"
+        notes.append(f"{basis}; {cause}.")
     if earlier is None:
         tables = now.regions, now.lesions, _with_sum(now.diameters)
     else:
-        progress(0.5, "Measuring")
-        notes += [type(note)(f"Earlier: {note}") for note in _notes_on(tumours[1], None)]
-        tables = _changes(tumours[1], now, notes)
+        notes += [type(note)(f"Earlier: {note}") for note in notes_on(tumours[1], None)]
+        tables = _changes(tumours[1], now, notes, motion is not None)
     if title == "enhancing" and now.lesions and not now.lines:
         notes.append("There is no enhancing lesion, so there are no RANO diameters.")
     elif title != "enhancing" and diameters_of is None:
         notes.append(f"The labels do not mark enhancing tumour, so the diameters are those of '{title}'.")
-    progress(1, "Measuring")
-    return Measurements(*tables, now.lines, notes)
-
-
-def read_time_points(
-    source: SegmentationSource,
-    convention: Convention | None,
-    earlier: SegmentationSource | None,
-    earlier_convention: Convention | None,
-) -> list[Segmentation]:
-    """The present segmentation, and the earlier one if there is any."""
-    shared = earlier is not None and earlier_convention is None
-    read = [read_tumour(source, convention, shared=shared, setting="convention")]
-    if earlier is not None:
-        read.append(read_tumour(earlier, earlier_convention or convention, shared=shared, setting="earlier_convention"))
-    return read
+    return Measurements(*tables, now.lines, notes, now.location, {} if scans is None else feature_tables(tumour, scans))
 
 
 class _TimePoint:
     def __init__(
-        self, tumour: Tumour, midline: Midline | None, outer: str, title: str, measured: frozenset[str]
+        self, tumour: Tumour, anatomy: Anatomy | None, outer: str, title: str, measured: frozenset[str]
     ) -> None:
         """The pieces of the region `outer` are the lesions; diameters are of the classes `measured`, called `title`."""
-        self.tumour, self.midline, self.outer, self.title, self.measured = tumour, midline, outer, title, measured
+        self.tumour, self.anatomy, self.outer, self.title, self.measured = tumour, anatomy, outer, title, measured
+        self.location: list[Row] = []
         self.regions = self._region_rows()
         self.lesions = self._lesion_rows()
         self.diameters: list[Row] = []
@@ -175,9 +161,11 @@ class _TimePoint:
 
     def _place(self, points: Points) -> Row:
         if not len(points):
-            return dict.fromkeys(("side", *CENTRE_COLUMNS))
-        side = self.midline.side_of(points) if self.midline else None
-        return {"side": side} | dict(zip(CENTRE_COLUMNS, points.mean(axis=0).tolist(), strict=True))
+            return dict.fromkeys((*PLACE_COLUMNS, *CENTRE_COLUMNS))
+        place = (
+            self.anatomy.place_of(points, self.tumour.grid.voxel_ml) if self.anatomy else dict.fromkeys(PLACE_COLUMNS)
+        )
+        return place | dict(zip(CENTRE_COLUMNS, points.mean(axis=0).tolist(), strict=True))
 
     def _region_rows(self) -> list[Row]:
         tumour, classes = self.tumour, self.tumour.segmentation.visible_classes
@@ -188,8 +176,13 @@ class _TimePoint:
         for name, members in (tumour.regions | single).items():
             mask = tumour.mask(members)
             count = len(tumour.lesions(members)) if name in tumour.regions else None
-            place = self._place(tumour.positions(mask))
-            rows.append({"region": name, "volume_ml": self._volume(mask), "lesions": count} | place)
+            points, volume = tumour.positions(mask), self._volume(mask)
+            rows.append({"region": name, "volume_ml": volume, "lesions": count} | self._place(points))
+            if name in tumour.regions and volume and self.anatomy and self.anatomy.registered:
+                self.location += [
+                    {"region": name, "structure": structure, "volume_ml": share * volume, "share_percent": 100 * share}
+                    for structure, share in self.anatomy.shares(points).items()
+                ]
         return rows
 
     def _lesion_rows(self) -> list[Row]:
@@ -220,17 +213,15 @@ def _volume_column(region: str) -> str:
     return "volume_ml" if region == "whole" else f"{region}_ml"
 
 
-def _diameter_classes(tumours: list[Tumour], wanted: str | None) -> tuple[str, frozenset[str]]:
+def diameter_classes(
+    tumours: list[Tumour], wanted: str | None, setting: str = "diameters_of"
+) -> tuple[str, frozenset[str]]:
     """By default the innermost that every time point can tell, so that like is compared with like, and no oedema."""
     first = tumours[0]
     regions = {name: members for name, members in first.regions.items() if all(name in t.regions for t in tumours)}
     classes = [name for name in first.segmentation.visible_classes if name != HEALTHY]
     if wanted is not None:
-        choices = {name: frozenset({name}) for name in classes} | regions
-        chosen = next((name for name in choices if spelling(name) == spelling(wanted)), class_named(wanted))
-        if chosen not in choices:
-            raise InputError(f"There is no '{wanted}' to measure. Choose from {', '.join(choices)}.", "diameters_of")
-        return chosen, choices[chosen]
+        return named_classes(first.segmentation, regions, wanted, setting)
     name, members = regions.popitem()
     solid = [own for own in classes if own in members - kinds_of(OEDEMA)]
     if name == "whole" and "core" not in first.regions and solid and kinds_of(OEDEMA) & set(classes):
@@ -238,7 +229,8 @@ def _diameter_classes(tumours: list[Tumour], wanted: str | None) -> tuple[str, f
     return name, members
 
 
-def _notes_on(tumour: Tumour, head: Volume | None) -> list[str]:
+def notes_on(tumour: Tumour, head: Volume | None) -> list[str]:
+    """What to know before trusting its size."""
     segmentation, outermost = tumour.segmentation, tumour.regions[tumour.outermost]
     notes = [*segmentation.provenance.warnings, *segmentation.reading_notes]
     if CUT_OFF not in notes and _is_cut_off(tumour, head):
@@ -271,23 +263,28 @@ def _with_sum(diameters: list[Row], earlier: list[Row] | None = None) -> list[Ro
     return [*diameters, {"lesion": SUM_ROW, "product_mm2": total} | change] if diameters or earlier else []
 
 
-def _changes(earlier: Tumour, now: _TimePoint, notes: list[str]) -> tuple[list[Row], list[Row], list[Row]]:
+def _changes(
+    earlier: Tumour, now: _TimePoint, notes: list[str], registered: bool
+) -> tuple[list[Row], list[Row], list[Row]]:
     outer = earlier.regions[now.outer] | now.tumour.regions[now.outer]
     shared = overlaps(earlier, now.tumour, outer)
-    aligned = bool(shared) or not (earlier.lesions(outer) and now.lesions)
+    aligned = registered or bool(shared) or not (earlier.lesions(outer) and now.lesions)
     measured = earlier.regions.get(now.title, now.measured)
-    before = _TimePoint(earlier, now.midline if aligned else None, now.outer, now.title, measured)
+    before = _TimePoint(earlier, now.anatomy if aligned else None, now.outer, now.title, measured)
     regions = region_changes(before.regions, now.regions, aligned)
     if not aligned:
         notes.append("No lesion overlaps an earlier one, so only totals are compared. Are the time points registered?")
         return regions, now.lesions, _with_sum(now.diameters, before.diameters)
-    notes.append("Lesions are matched to earlier ones by overlap, which takes the time points to be registered.")
+    if not registered:
+        notes.append(
+            "Without scans to register the time points, lesions are matched as they lie, and none is called new."
+        )
     inner = overlaps(earlier, now.tumour, measured | now.measured)
     diameters = lesion_changes(
-        before.diameters, now.diameters, inner, "product_mm2", ("longest_mm", "perpendicular_mm")
+        before.diameters, now.diameters, inner, registered, "product_mm2", ("longest_mm", "perpendicular_mm")
     )
     return (
         regions,
-        lesion_changes(before.lesions, now.lesions, shared, _volume_column(now.outer)),
+        lesion_changes(before.lesions, now.lesions, shared, registered, _volume_column(now.outer)),
         _with_sum(diameters, before.diameters),
     )

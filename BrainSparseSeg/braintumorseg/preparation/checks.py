@@ -18,6 +18,10 @@ from braintumorseg.preparation.scan import Scan
 
 WEIGHTINGS = ("FLAIR", "T1", "T2")
 WEIGHTING_OF = {"flair": 0, "t1": 1, "t1c": 1, "t2": 2}
+NO_CONTRAST = Caution(
+    "The scan given as T1c shows no sign of contrast agent, so enhancing tumour may be missed. "
+    "Check which sequence it is."
+)
 
 # Log odds against the given name. One scan alone is weaker evidence than two that fit each other's place, and
 # FLAIR is more like T1 than either is like T2.
@@ -89,8 +93,7 @@ def check_sequences(looks: Mapping[str, Appearance], weights: Floats | None = No
     if "t1c" in looks and _deep_highlights(looks["t1c"]) < _HARDLY_ENHANCED:
         gain = enhancement(looks["t1"], looks["t1c"]) if "t1" in looks else 0.0
         if abs(gain) <= ENHANCEMENT_NOTED:
-            finding = "The scan given as T1c shows no sign of contrast agent, so enhancing tumour may be missed."
-            notes.append(Caution(f"{finding} Check which sequence it is."))
+            notes.append(NO_CONTRAST)
     if "t1" in looks and "t1c" in looks:
         reversed_by = enhancement(looks["t1c"], looks["t1"])
         cause = "vessels or lesions enhance on the scan given as T1, not on T1c"

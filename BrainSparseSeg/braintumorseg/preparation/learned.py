@@ -1,4 +1,4 @@
-"""The weights that preparation ships with."""
+"""The weights that ship, but for the tumour models."""
 
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,6 @@ FOLDER = Path(__file__).parents[1] / "models"
 
 @cache
 def learned(name: str = "sequences") -> dict[str, Floats]:
-    """The arrays of "sequences", the classifier of weightings, or of "brain", the network that finds the brain."""
+    """The arrays of "sequences" (the classifier of weightings), "brain", "similarities" or "atlas"."""
     with np.load(FOLDER / f"{name}.npz", allow_pickle=False) as arrays:
-        return {key: arrays[key].astype(np.float32) for key in arrays}
+        return {key: array.astype(np.float32) if array.dtype.kind == "f" else array for key, array in arrays.items()}

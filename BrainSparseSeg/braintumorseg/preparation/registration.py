@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import SimpleITK as sitk
 
+from braintumorseg import itk as sitk
 from braintumorseg.errors import InputError
 from braintumorseg.geometry.arrays import Floats, Points
 from braintumorseg.geometry.boxes import whole_box
 from braintumorseg.geometry.filters import gaussian_matrix
 from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.morphology import dilate, erode, share_of
+from braintumorseg.geometry.rigid import degrees_of, rotation_by
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.preparation.scan import Scan
 
@@ -35,7 +36,7 @@ _CORNERS = np.array(list(product((0, 1), repeat=3)))
 class Motion:
     """How far the head moved between two scans."""
 
-    transform: sitk.Transform
+    transform: "sitk.Transform"
     """From the scan's space to the reference's."""
     millimetres: float
     degrees: float
@@ -77,7 +78,7 @@ def find_motion(reference: Scan, scan: Scan) -> Motion | None:
         raise InputError(
             f"{scan.title} could not be aligned with {reference.title}: they hardly overlap. Are they of one head?"
         )
-    angle, shift = float(np.arccos(np.clip((np.trace(pose) - 1) / 2, -1, 1))), float(np.linalg.norm(pose[:, 3]))
+    angle, shift = np.radians(degrees_of(pose)), float(np.linalg.norm(pose[:, 3]))
     if np.hypot(shift, 0.7 * _RADIUS_MM * angle) < _LEAST_MOTION_MM:
         return None
     transform = sitk.Euler3DTransform(centre.tolist(), 0, 0, 0, pose[:, 3].tolist())
@@ -101,7 +102,7 @@ class _MutualInformation:
         )
         indices = indices[:, near[*np.rint(indices[::-1]).astype(int)]][:, :samples]
         self._offsets = (own.grid.index_to_lps(indices.T) - centre).T.astype(np.float32)
-        self._rows = np.rint(_interpolated(own.voxels, indices)[0]).astype(np.intp) * _BINS
+        self._rows = np.rint(interpolated(own.voxels, indices)[0]).astype(np.intp) * _BINS
 
     def __call__(self, pose: Points) -> tuple[float, Points]:
         """The information, and the step in turn (radians) and shift that would raise it, by Gauss and Newton."""
@@ -117,7 +118,7 @@ class _MutualInformation:
         weights = ((half - np.abs(indices_on(self._view) - half)).clip(0, 1)).prod(axis=0)
         if weights.sum() <= _LEAST_OVERLAP * len(weights):
             return -np.inf, np.zeros(6)
-        values, slopes = _interpolated(self._moving.voxels, indices_on(self._moving.grid))
+        values, slopes = interpolated(self._moving.voxels, indices_on(self._moving.grid))
         lower = values.astype(np.intp)
         cells, upper = self._rows + lower, (values - lower) * weights
         counts = np.bincount(cells, weights - upper, _BINS**2) + np.bincount(cells + 1, upper, _BINS**2)
@@ -139,11 +140,7 @@ def _ascend(measure: _MutualInformation, pose: Points, longest_mm: float, last_m
         if length < last_mm:
             break
         move = step * length / np.linalg.norm(step)
-        # Cayley's formula gives an exact rotation for a small turn.
-        skew = np.cross(np.eye(3), move[:3] / (2 * _RADIUS_MM))
-        trial = np.column_stack(
-            [np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew) @ pose[:, :3], pose[:, 3] + move[3:]]
-        )
+        trial = np.column_stack([rotation_by(move[:3] / _RADIUS_MM) @ pose[:, :3], pose[:, 3] + move[3:]])
         new_information, new_step = measure(trial)
         # Close to the top, the slope is a better guide than the height.
         if new_information < information - 2e-3:
@@ -162,7 +159,7 @@ def _in_bins(volume: Volume) -> Volume:
     return Volume(np.ascontiguousarray(voxels * np.float32((_BINS - 1.01) / (voxels.max() or 1))).clip(0), grid)
 
 
-def _interpolated(voxels: Floats, indices: Floats) -> tuple[Floats, Floats]:
+def interpolated(voxels: Floats, indices: Floats) -> tuple[Floats, Floats]:
     """The (points,) values and (3, points) slopes at (3, points) indices, as x, y, z. The edge holds beyond."""
     within = indices.clip(0, np.array(voxels.shape[::-1], np.float32)[:, None] - 1.001)
     lower = within.astype(np.intp)

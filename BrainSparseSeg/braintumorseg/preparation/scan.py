@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 
 from braintumorseg.errors import Caution, InputError, refuse_unless
 from braintumorseg.geometry.arrays import Array, Floats, Mask
-from braintumorseg.geometry.boxes import bounding_box, box_at
+from braintumorseg.geometry.boxes import bounding_box
 from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.morphology import close, fill_holes, share_of
+from braintumorseg.geometry.rigid import Matrix
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.annotation import MODALITY_KEY, notes_in
 from braintumorseg.images.limits import refuse_implausible_extent
@@ -45,7 +45,7 @@ class Scan(Volume):
         """Its sequence, as a message spells it."""
         return title_of(self.name)
 
-    def moved(self, rigid: sitk.Transform) -> "Scan":
+    def moved(self, rigid: Matrix) -> "Scan":
         """The same voxels in another place."""
         return replace(self, grid=self.grid.moved(rigid), field_of_view=self.field_of_view.moved(rigid))
 
@@ -65,7 +65,7 @@ class Scan(Volume):
         low, high = np.percentile(sample[sample != 0], [0.5, 99.5]).tolist()
         # Registration aligns a stripped brain by its outline too, so it needs background around it.
         margin = np.round(12 / np.array(binned.grid.spacing[::-1])).astype(int) * self.stripped
-        grid = binned.grid.cropped(box_at(-margin, binned.grid.shape + 2 * margin))
+        grid = binned.grid.padded(margin)
         return Volume(binned.on(grid).clip(min(low, 0), max(high, 0)), grid)
 
 

@@ -22,10 +22,12 @@ from braintumorseg.geometry.boxes import (
 from braintumorseg.geometry.filters import upsample
 from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.morphology import erode, fill_holes, share_of
+from braintumorseg.geometry.rigid import matrix_of, rigid_transform
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.limits import refuse_implausible_extent
 from braintumorseg.images.naming import title_of
 from braintumorseg.images.reading import ImageSource, read_into, read_volume
+from braintumorseg.labels.registration import RegisteredScan, centre_of_brightness
 from braintumorseg.preparation.bias import without_bias
 from braintumorseg.preparation.checks import check_scans, refuse_unlike_headers
 from braintumorseg.preparation.extraction import find_brain
@@ -58,8 +60,12 @@ class PreparedStudy:
     reference: Grid
     """Of T1c, else of the first scan. The others are moved to that scan."""
     notes: list[str]
-    transforms: dict[str, sitk.Transform]
-    """For each scan that was moved: from its own space to the reference's."""
+    scans: tuple[RegisteredScan, ...] = ()
+
+    @property
+    def transforms(self) -> dict[str, sitk.Transform]:
+        """For each scan that was moved: from its own space to the reference's."""
+        return {scan.sequence: rigid_transform(scan.to_labels) for scan in self.scans if scan.moved}
 
 
 def prepare(
@@ -73,7 +79,12 @@ def prepare(
         raise InputError("No scan was given.")
     progress(0, "Reading")
     given_mask = None if brain_mask is None else _read_mask(brain_mask)
-    study = list(read_into(partial(standardise, force=force), scans, part_of(progress, 0, 0.25)).values())
+    read = read_into(
+        lambda name, scan: (standardise(name, scan, force), centre_of_brightness(scan)),
+        scans,
+        part_of(progress, 0, 0.25),
+    )
+    study = [scan for scan, _ in read.values()]
     refuse_unlike_headers(study, given_mask)
     reference = next((scan for scan in study if scan.name == "t1c"), study[0])
 
@@ -82,7 +93,8 @@ def prepare(
     found = thread_map(partial(find_motion, reference), loose, part_of(progress, 0.25, 0.6), "Registering")
     motions = {scan.name: motion for scan, motion in zip(loose, found, strict=True) if motion}
     anchor = _anchor([reference, *(scan for scan in study if scan.name not in motions)])
-    study = [scan.moved(motions[scan.name].transform) if scan.name in motions else scan for scan in study]
+    to_reference = {name: matrix_of(motions[name].transform) if name in motions else np.eye(4) for name in read}
+    study = [scan.moved(to_reference[scan.name]) if scan.name in motions else scan for scan in study]
 
     progress(0.6, "Finding the brain")
     grid, volumes, brain = _brain(study, anchor, given_mask, one_outline=not loose)
@@ -129,7 +141,10 @@ def prepare(
         grid=grid.cropped(padded),
         reference=reference.field_of_view,
         notes=notes,
-        transforms={name: motion.transform for name, motion in motions.items()},
+        scans=tuple(
+            RegisteredScan(name, scan.field_of_view.upright(), centre, to_reference[name])
+            for name, (scan, centre) in read.items()
+        ),
     )
 
 

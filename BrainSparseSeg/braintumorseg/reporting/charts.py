@@ -28,14 +28,16 @@ def series_colours(names: Sequence[str]) -> dict[str, tuple[float, ...]]:
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
+    """Calling it gives a value's place in the drawing."""
+
     title: str
     ticks: dict[float, str]
     start: float = 0
     end: float = 0
 
     @classmethod
-    def over(cls, title: str, values: Iterable[float], most_steps: int = 5) -> "_Axis":
+    def over(cls, title: str, values: Iterable[float], most_steps: int = 5) -> "Axis":
         """Round ticks that pass the values by less than a step, so that a score's never pass 0 or 1."""
         low, high = min(numbers := list(values) or [0, 1]), max(numbers)
         rough = max(high - low, 1e-6 if high > low else 0.04 * (abs(high) or 1)) / most_steps
@@ -52,7 +54,7 @@ class _Axis:
         """The width of the title and numbers of an upright axis."""
         return 20 + max(map(svg.width_of, self.ticks.values()))
 
-    def between(self, start: float, end: float) -> "_Axis":
+    def between(self, start: float, end: float) -> "Axis":
         return replace(self, start=start, end=end)
 
     def __call__(self, value: float) -> float:
@@ -77,14 +79,25 @@ class _Axis:
 
 
 def scatter_chart(
-    points: Mapping[str, Sequence[Point]], styles: Styles, x_title: str, y_title: str, caption: str
+    points: Mapping[str, Sequence[Point]],
+    styles: Styles,
+    x_title: str,
+    y_title: str,
+    caption: str,
+    *,
+    joined: bool = False,
 ) -> Drawing:
-    """Each series' points, on one pair of axes."""
-    everything, bottom = [point for series in points.values() for point in series], _TOP + _PLOT_HEIGHT
-    y = _Axis.over(y_title, (point[1] for point in everything)).between(bottom, _TOP)
-    x = _Axis.over(x_title, (point[0] for point in everything), 4).between(y.margin, COLUMN_WIDTH - _RIGHT_MARGIN)
+    """Each series' points, on one pair of axes. `joined` by lines, they make a low chart that starts at zero."""
+    everything, bottom = (
+        [point for series in points.values() for point in series],
+        _TOP + _PLOT_HEIGHT * (0.6 if joined else 1),
+    )
+    y = Axis.over(y_title, [point[1] for point in everything] + [0] * joined).between(bottom, _TOP)
+    x = Axis.over(x_title, (point[0] for point in everything), 4).between(y.margin, COLUMN_WIDTH - _RIGHT_MARGIN)
     parts = [*x.below(_TOP, bottom), *y.beside(x.start, x.end)]
     for name, series in points.items():
+        steps = "L".join(f"{x(across):.1f} {y(up):.1f}" for across, up, _ in series)
+        parts += [svg.path(f"M{steps}", styles[name].colour, 1.2)] * (joined and len(series) > 1)
         parts += [svg.marker(x(across), y(up), styles[name], f"{name}: {tip}") for across, up, tip in series]
     key, height = svg.legend({name: styles[name] for name in points}, x.start, COLUMN_WIDTH, bottom + 30)
     return Drawing(COLUMN_WIDTH, height, parts + key, caption)
@@ -95,7 +108,7 @@ def category_chart(
 ) -> Drawing:
     """Each series' value in any of the categories, which stand in the order given."""
     bottom = _TOP + _PLOT_HEIGHT
-    y = _Axis.over(y_title, (value for series in values.values() for value in series.values())).between(bottom, _TOP)
+    y = Axis.over(y_title, (value for series in values.values() for value in series.values())).between(bottom, _TOP)
     width = COLUMN_WIDTH if len(categories) * len(values) <= 48 else _WIDEST
     left, right = y.margin, width - 4
     band = (right - left) / len(categories)
@@ -161,8 +174,8 @@ def bland_altman_chart(
     """A panel for each series' (mean, difference) in mL, on shared axes, with any bias, lower and upper limit."""
     everything = [point for series in points.values() for point in series]
     heights = [0, *(point[1] for point in everything), *(level for own in limits.values() for level in own)]
-    means = _Axis.over("Mean of source and reference (mL)", (point[0] for point in everything), 4)
-    differences = _Axis.over("Source \N{MINUS SIGN} reference (mL)", heights)
+    means = Axis.over("Mean of source and reference (mL)", (point[0] for point in everything), 4)
+    differences = Axis.over("Source \N{MINUS SIGN} reference (mL)", heights)
     across = 2 if len(points) == 4 else min(len(points), _PANELS_ACROSS)
     width = max(_PANEL_WIDTH, *(differences.margin + svg.width_of(svg.label(name)) + 8 for name in points))
     height, parts = _PANEL_HEIGHT + 58, []
@@ -181,11 +194,11 @@ def bland_altman_chart(
     return Drawing(across * width, math.ceil(len(points) / across) * height, parts, caption)
 
 
-def _rows(names: Sequence[str], x_title: str, values: Iterable[float]) -> tuple[Drawing, _Axis, list[float]]:
+def _rows(names: Sequence[str], x_title: str, values: Iterable[float]) -> tuple[Drawing, Axis, list[float]]:
     """An empty chart with one named row each, its axis, and the level of each row."""
     left, bottom = max(map(svg.width_of, names)) + 8, _TOP + _ROW_HEIGHT * len(names)
     width = max(COLUMN_WIDTH, left + 160)
-    x = _Axis.over(x_title, values, 4).between(left, width - _RIGHT_MARGIN)
+    x = Axis.over(x_title, values, 4).between(left, width - _RIGHT_MARGIN)
     levels = [_TOP + _ROW_HEIGHT * (at + 0.5) for at in range(len(names))]
     labels = (svg.text(left - 4, y + 2.8, name, "end") for name, y in zip(names, levels, strict=True))
     parts = [*x.below(_TOP, bottom), svg.line(left, _TOP, left, bottom), *labels]

@@ -8,6 +8,8 @@ from html import escape
 from braintumorseg import __version__
 from braintumorseg.tables import Rows, columns_of, format_cell, is_numeric
 
+RESEARCH_ONLY = "For research only; not a medical device."
+
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 1.6em; overflow-wrap: anywhere; } h2 { font-size: 1.2em; margin: 1.5em 0 .4em; }
@@ -22,7 +24,19 @@ figcaption, footer, .small { color: #566170; font-size: .88em; } footer { margin
 .swatch { display: inline-block; width: .9em; height: .9em; margin-right: .35em; print-color-adjust: exact; }
 .legend span:not(.swatch) { margin-right: 1.2em; }
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 440px), 1fr)); gap: 1.4em; }
-.cards p, .cards figure { margin: .3em 0; }
+.cards p, .cards figure { margin: .3em 0; } p:empty { display: none; }
+.date { margin-top: -.8em; color: #566170; } .summary { font-size: 1.15em; }
+.beside { display: flex; flex-wrap: wrap; gap: 0 3em; } .beside figure { flex: 1 1 40%; }
+.strip { display: grid; grid-template-columns: repeat(auto-fit, minmax(22%, 1fr)); gap: 0 .4em; }
+.strip figure { margin: 0; max-width: 360px; } .kept { break-inside: avoid; margin: .8em 0; }
+body > .scroll td { white-space: nowrap; } .details { border-top: 2px solid #d8dde4; margin-top: 2em; }
+@page { margin: 14mm; }
+@media print {
+  body { font-size: 10pt; margin: 0; padding: 0; } .scroll { overflow: visible; } tr { break-inside: avoid; }
+  .details { break-before: page; border: 0; margin: 0; } .details table { font-size: .8em; }
+  h2, h2 + .legend { break-after: avoid; }
+  .strip figure { max-width: 56mm; } .warning { print-color-adjust: exact; margin: .4em 0; }
+}
 """
 # The browser itself then refuses scripts and any request to the network.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -56,7 +70,7 @@ def section(heading: str, *children: str) -> Html:
 
 
 def paragraph(text: str, style: str = "") -> Html:
-    """The styles are "small" and "warning"."""
+    """The styles are "small", "warning", "date" and "summary"."""
     return element("p", text, class_=style)
 
 
@@ -74,7 +88,10 @@ def heading_of(column: str) -> str:
 
 def table(rows: Rows) -> Html:
     """Rows under readable headings."""
-    styles = {column: "number" if is_numeric(rows, column) else "" for column in columns_of(rows)}
+    styles = {
+        column: "number" if is_numeric(rows, column) or column.rpartition("_")[2] in _UNITS else ""
+        for column in columns_of(rows)
+    }
     head = element("tr", *(element("th", heading_of(column), class_=style) for column, style in styles.items()))
     body = (
         element("tr", *(element("td", format_cell(row.get(key), key), class_=style) for key, style in styles.items()))
@@ -106,7 +123,7 @@ def legend(colours: Mapping[str, Sequence[float]]) -> Html:
 
 def page(title: str, *children: str) -> Html:
     """A whole document."""
-    footer = element("footer", f"BrainTumorSeg {__version__}. For research only; not a medical device.")
+    footer = element("footer", f"BrainTumorSeg {__version__}. {RESEARCH_ONLY}")
     return Html(
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from braintumorseg.errors import InputError
 from braintumorseg.geometry.arrays import Indices, Labels, Mask
@@ -20,6 +19,7 @@ from braintumorseg.progress import Progress, silent
 from braintumorseg.sparse.carrying import Stroke, influence, separate_strokes, struck_lesions
 from braintumorseg.sparse.labelling import checked_smoothness
 from braintumorseg.sparse.result import Origin, SegmentationResult, output_labels, result_of
+from braintumorseg.threads import single_threaded_blas
 
 # In log odds: how far past a tie a stroke pushes tissue just like its own.
 _PERSUASION = 2.0
@@ -52,7 +52,7 @@ def correct(
     painted = [(_class_of(name, values), _painted(name, source, result)) for name, source in (strokes or {}).items()]
     painted = [(name, stroke) for name, stroke in painted if stroke.voxels.size]
     progress(0, "Following the strokes")
-    with threadpool_limits(1, "blas"):
+    with single_threaded_blas():
         masks = [(_classes_meant(name, result), stroke.on(coded.grid, nearest=True)) for name, stroke in painted]
         found = _relabel(origin, masks, smoothness, progress)
         labels, classes = output_labels(origin, found)

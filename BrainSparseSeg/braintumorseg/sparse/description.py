@@ -20,6 +20,8 @@ Descriptions = Callable[[slice], Floats]
 """Gives (voxels, length) for a run of the voxels that were asked for."""
 
 LARGEST_PATCH = 7
+# Percentiles of a brain, and where they usually lie in interquartile ranges from its median.
+_TAIL_PERCENTILES, _USUAL_TAILS = (1, 99.8), (-2.5, 4.0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Descriptor:
     patch_size: int
     spacing: int
     """Of the finest grid: 1 or 2 mm."""
+    tails: float = 0
+    """From 0 to 1: how far each scan's darkest and brightest values are brought to a common level."""
 
 
 class DescribedStudy:
@@ -80,8 +84,14 @@ class DescribedStudy:
 
     def _fill(self, name: str) -> None:
         index = self._study.sequences.index(name)
+        volume = self._study.intensities[index]
+        if self._descriptor.tails:
+            sample = volume[::3, ::3, ::3][self._study.brain[::3, ::3, ::3]]
+            ratios = np.maximum(np.percentile(sample, _TAIL_PERCENTILES) / _USUAL_TAILS, 0.1)
+            dark, bright = (ratios**-self._descriptor.tails).astype(np.float32)
+            volume = volume * np.where(volume > 0, bright, dark)
         rows = zip(
-            self._study.intensities[index],
+            volume,
             self._study.coverage[index],
             self._image[self.sequences.index(name)],
             strict=True,

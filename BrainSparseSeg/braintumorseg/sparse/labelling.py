@@ -12,10 +12,11 @@ from braintumorseg.geometry.arrays import Box, Floats, Indices, Labels, Mask
 from braintumorseg.geometry.boxes import bounding_box, shape_of, start_of
 from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.morphology import connected_components
-from braintumorseg.labels.classes import ENHANCING, HEALTHY, REGIONS, lineage
+from braintumorseg.labels.classes import ENHANCING, HEALTHY, OEDEMA, REGIONS, lineage
 from braintumorseg.sparse.mrf import Field
 
 MOST_SMOOTHNESS = 10
+_SPECK_ML = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class CodedStudy:
     smallest_lesion_ml, smallest_main_lesion_ml = 0.3, 10.0
     # The mean probability that a finding needs. What is small and faint is more often not a tumour.
     needed_by_main_lesion, needed_by_further_lesions, needed_by_specks = 0.65, 0.83, 0.75
+    needed_by_core_islands = 0.7
 
     def merged(self, reported: list[str]) -> "CodedStudy":
         """With each class taken as the one that it is reported as."""
@@ -122,6 +124,8 @@ class CodedStudy:
         is_weak = (sizes < smallest) | (1 - np.bincount(owner, self.probabilities[0, columns]) / sizes < needed)
         flat[voxels[is_weak[owner]]] = 0
 
+        self._drop_core_islands(flat, columns, places, shape_of(box))
+
         # A few doubtful specks must not turn a tumour without enhancement into one with it.
         if ENHANCING in self.classes and len(self.classes) > 2:
             enhancing = self.classes.index(ENHANCING)
@@ -131,25 +135,37 @@ class CodedStudy:
                 there[[0, enhancing]] = -1
                 flat[self.voxels[specks]] = there.argmax(axis=0)
 
+    def _drop_core_islands(self, flat: Labels, columns: Indices, places: Indices, shape: tuple[int, ...]) -> None:
+        """A doubtful piece of core apart from the largest is more often oedema. `places` are the columns' in a box."""
+        is_core = np.array([name in REGIONS["core"] for name in self.classes])
+        inside = np.flatnonzero(is_core.take(flat.take(self.voxels[columns])))
+        if OEDEMA not in self.classes or not len(inside):
+            return
+        core = np.zeros(shape, bool)
+        core[*places[:, inside]] = True
+        owner = connected_components(core)[0][*places[:, inside]] - 1
+        sizes, posterior = np.bincount(owner), self.probabilities[is_core][:, columns[inside]].sum(axis=0)
+        is_weak = (np.bincount(owner, posterior) / sizes < self.needed_by_core_islands) & (sizes < sizes.max())
+        flat[self.voxels[columns[inside[is_weak[owner]]]]] = self.classes.index(OEDEMA)
+
     def named(self, labels: Labels) -> tuple[Labels, tuple[str, ...]]:
         """The field's labels as they are reported, and the class of each index."""
         return labels, self.classes
 
-    def expected_dice(self, labels: Labels) -> list[float]:
-        """What the probabilities predict for each region that was found, the whole tumour first."""
-        found, totals = labels.ravel().take(self.voxels), self.probabilities.sum(axis=1)
-        groups = [set(self.classes[1:]), *REGIONS.values()]
-        expected = []
-        for members in dict.fromkeys(tuple(name in group for name in self.classes) for group in groups):
-            if (inside := np.array(members).take(found)).any():
-                shared = np.array(members, np.float32) @ self.probabilities @ inside
-                expected.append(float(2 * shared / (inside.sum() + totals[np.array(members)].sum())))
-        return expected
-
     def doubt(self, labels: Labels) -> float:
-        """One minus the expected Dice, averaged over the regions found. With none, it grows with what was dropped."""
-        if expected := self.expected_dice(labels):
-            return float(1 - np.mean(expected))
+        """One minus the Dice that the probabilities predict. With no tumour, it grows with what was dropped.
+
+        It is the mean over the regions found, in which a speck counts little, or the whole tumour's if that is more.
+        """
+        found, totals = labels.ravel().take(self.voxels), self.probabilities.sum(axis=1)
+        groups, doubts, weights = [set(self.classes[1:]), *REGIONS.values()], [], []
+        for members in dict.fromkeys(tuple(name in group for name in self.classes) for group in groups):
+            if count := np.count_nonzero(inside := np.array(members).take(found)):
+                shared = np.array(members, np.float32) @ self.probabilities @ inside
+                doubts.append(1 - 2 * shared / (count + totals[np.array(members)].sum()))
+                weights.append(count / (count + _SPECK_ML / self.grid.voxel_ml))
+        if doubts:
+            return float(max(doubts[0], np.average(doubts, weights=weights)))
         return float(min((self.probabilities[0] < 0.5).sum() * self.grid.voxel_ml / 4, 1))
 
 

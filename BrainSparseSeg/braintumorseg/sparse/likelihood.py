@@ -85,7 +85,7 @@ class ResidualLikelihood:
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """The header's entries and the arrays of a model file. Half precision is plenty for the encoder."""
         descriptor, encoder = self.descriptor, self.descriptor.encoder
-        header = {name: getattr(descriptor, name) for name in ("encoded", "patched", "patch_size", "spacing")}
+        header = {name: getattr(descriptor, name) for name in ("encoded", "patched", "patch_size", "spacing", "tails")}
         weights = encoder.weights if encoder else {}
         groups = {
             "encoder": {name: weight.astype(np.float16) for name, weight in weights.items() if " head" not in name},
@@ -103,10 +103,10 @@ class ResidualLikelihood:
             return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
 
         encoder = Network(Architecture(**header["architecture"]), group("encoder")) if header["architecture"] else None
-        patch_size, spacing = int(header["patch_size"]), int(header["spacing"])
-        if patch_size not in range(1, LARGEST_PATCH + 1, 2) or spacing not in (1, 2):
+        patch_size, spacing, tails = int(header["patch_size"]), int(header["spacing"]), float(header.get("tails", 0))
+        if patch_size not in range(1, LARGEST_PATCH + 1, 2) or spacing not in (1, 2) or not 0 <= tails <= 1:
             raise ValueError("impossible settings")
-        descriptor = Descriptor(encoder, tuple(header["encoded"]), tuple(header["patched"]), patch_size, spacing)
+        descriptor = Descriptor(encoder, tuple(header["encoded"]), tuple(header["patched"]), patch_size, spacing, tails)
         return cls(
             descriptor,
             Dictionaries.of_arrays(group("coarse")) if encoder else None,

@@ -24,6 +24,7 @@ from braintumorseg.tables import Row
 FORMAT_VERSION = 2
 LARGEST_BYTES, MOST_SEQUENCES = 500_000_000, 32
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "default.btsmodel"
+BUILT_IN = ("default", "paper")
 _DAMAGE = (ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
 
 
@@ -61,11 +62,17 @@ class Model(Displayed):
         return f"{self.name}, {len(self.classes) - 1} classes from {', '.join(self.sequences)}"
 
 
+def model_path(source: PathLike | None) -> Path:
+    """The file that a path or the name of a built-in model stands for."""
+    name = source or "default"
+    return SHIPPED_MODEL.with_stem(name) if isinstance(name, str) and name in BUILT_IN else Path(name)
+
+
 def load_model(source: Model | PathLike | None = None) -> Model:
-    """The model in a file, or the one that ships. The latest few stay in memory."""
+    """The model in a file, or one that ships: "default" or "paper". The latest few stay in memory."""
     if isinstance(source, Model):
         return source
-    path = Path(source or SHIPPED_MODEL)
+    path = model_path(source)
     if not path.is_file():
         raise InputError(f"There is no model file at {path}.")
     state = path.stat()
@@ -125,6 +132,6 @@ def _rehearse(model: Model) -> None:
         raise ValueError("impossible settings")
     grid = Grid((16, 16, 16))
     brain, intensities = np.ones(grid.shape, bool), np.zeros((len(model.sequences), *grid.shape), np.float32)
-    study = PreparedStudy(model.sequences, intensities, intensities == 0, brain, grid, grid, [], {})
+    study = PreparedStudy(model.sequences, intensities, intensities == 0, brain, grid, grid, [])
     if model.likelihood.rehearse(study) != {len(model.classes)}:
         raise ValueError("wrong number of classes")

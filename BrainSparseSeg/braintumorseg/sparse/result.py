@@ -1,5 +1,6 @@
 """What `segment` and `correct` return."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,18 +9,25 @@ import numpy as np
 import SimpleITK as sitk
 
 from braintumorseg.errors import Caution
+from braintumorseg.files import PathLike
 from braintumorseg.geometry.arrays import Labels
 from braintumorseg.geometry.boxes import bounding_box, whole_box, widened
 from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.rigid import rigid_transform
 from braintumorseg.geometry.volume import Volume
+from braintumorseg.images.reading import ImageSource, read_scans
 from braintumorseg.labels.edges import CUT_OFF, is_cut_off
 from braintumorseg.labels.patterns import looked_up
 from braintumorseg.labels.record import Provenance
+from braintumorseg.labels.registration import Registration
 from braintumorseg.labels.segmentation import Segmentation
+from braintumorseg.preparation.aligned_files import write_aligned
+from braintumorseg.preparation.alignment import moved
 from braintumorseg.sparse.labelling import CodedStudy
 from braintumorseg.sparse.model import Model
 from braintumorseg.sparse.numbering import numbering
 from braintumorseg.sparse.visibility import unseen_regions
+from braintumorseg.threads import thread_map
 
 DOUBTFUL_ABOVE = 0.25
 NO_TUMOUR = "No tumour was found."
@@ -38,6 +46,8 @@ class Origin:
     convention: str | None
     sequences: tuple[str, ...]
     notes: tuple[str, ...]
+    sources: Mapping[str, ImageSource]
+    registration: Registration
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -48,7 +58,7 @@ class SegmentationResult(Segmentation):
 
     @property
     def doubt(self) -> float:
-        """One minus the Dice that the model expects of this result, averaged over the regions found."""
+        """One minus the Dice that the model expects of this result."""
         return self.provenance.doubt or 0.0
 
     @property
@@ -70,6 +80,32 @@ class SegmentationResult(Segmentation):
     def brain_mask(self) -> sitk.Image:
         """On the grid of `labels`."""
         return self.grid.image(self.brain.on(self.grid, nearest=True))
+
+    @property
+    def sources(self) -> dict[str, ImageSource]:
+        """The scans as they were given, by sequence."""
+        return dict(self.origin.sources)
+
+    @property
+    def transforms(self) -> dict[str, sitk.Transform]:
+        """For each scan, what `sitk.Resample` takes to put it under the labels: from their space to its own."""
+        return {
+            scan.sequence: rigid_transform(np.linalg.inv(scan.to_labels)) for scan in self.origin.registration.scans
+        }
+
+    @cached_property
+    def aligned(self) -> dict[str, sitk.Image]:
+        """Each scan on the grid of `labels`, with its own intensities and its skull. Files are read again for this."""
+        scans, motions = (
+            read_scans(self.sources),
+            {each.sequence: each.to_labels for each in self.origin.registration.scans},
+        )
+        images = thread_map(lambda name: self.grid.image(moved(scans[name], motions[name]).on(self.grid)), scans)
+        return dict(zip(scans, images, strict=True))
+
+    def save_aligned(self, folder: PathLike) -> None:
+        """Write `aligned` as SEQUENCE.nii.gz and `transforms` as SEQUENCE.tfm. Only our own files are replaced."""
+        write_aligned(folder, self.aligned, self.transforms, self.grid, self.sources.values())
 
     @property
     def brain(self) -> Volume:
@@ -117,5 +153,13 @@ def result_of(
     if is_cut_off(labels, origin.reference, Volume(origin.coded.brain, origin.coded.grid)):
         notes.append(CUT_OFF)
     settings = {"model": model.name, "recipe": model.recipe, "sequences": ", ".join(origin.sequences)}
-    made = Provenance(settings | {"smoothness": smoothness}, doubt, doubt > DOUBTFUL_ABOVE, tuple(notes), unseen)
+    made = Provenance(
+        settings | {"smoothness": smoothness},
+        doubt,
+        doubt > DOUBTFUL_ABOVE,
+        tuple(notes),
+        unseen,
+        False,
+        origin.registration,
+    )
     return SegmentationResult.of_labels(labels, classes, origin.reference, provenance=made, origin=origin)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from threadpoolctl import threadpool_limits
-
 from braintumorseg.errors import Caution, InputError
 from braintumorseg.files import PathLike
+from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.cases import Case, gather_case
 from braintumorseg.images.naming import SEQUENCES, title_of
 from braintumorseg.images.reading import ImageSource
 from braintumorseg.labels.classes import CORE
+from braintumorseg.labels.registration import Registration
+from braintumorseg.preparation.atlas import atlas_pose
 from braintumorseg.preparation.study import prepare
 from braintumorseg.progress import Progress, part_of, silent
 from braintumorseg.sparse.labelling import CodedStudy, checked_smoothness
@@ -17,6 +18,7 @@ from braintumorseg.sparse.model import Model, load_model
 from braintumorseg.sparse.numbering import numbering
 from braintumorseg.sparse.result import Origin, SegmentationResult, output_labels, result_of
 from braintumorseg.sparse.visibility import can_show_tumour, visible_classes
+from braintumorseg.threads import single_threaded_blas
 
 
 def segment(
@@ -46,7 +48,7 @@ def segment(
     """
     case = gather_case(sources, sequences)
     scans = case.scans
-    with threadpool_limits(1, "blas"):  # Our own threads use the cores better on these small products.
+    with single_threaded_blas():
         model = load_model(model)
         smoothness = checked_smoothness(model.smoothness if smoothness is None else smoothness)
         numbering(model.classes[1:], model.values, labels)  # Refuses an unfit convention before any work.
@@ -58,7 +60,11 @@ def segment(
 
         progress(0.85, "Cutting the graph")
         found = coded.solve(smoothness)
-        origin = Origin(model, coded, found, smoothness, prepared.reference, labels, tuple(used), notes)
+        pose = atlas_pose(Volume(prepared.brain, prepared.grid))
+        registration = Registration(prepared.reference.upright(), prepared.scans, pose)
+        origin = Origin(
+            model, coded, found, smoothness, prepared.reference, labels, tuple(used), notes, scans, registration
+        )
         result = result_of(origin, *output_labels(origin, found), coded.doubt(found), smoothness)
     progress(1, "Done")
     return result

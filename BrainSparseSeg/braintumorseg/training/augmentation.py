@@ -91,7 +91,24 @@ def thick_sliced(volume: Tensor, axis: int, thickness: float, random: Generator)
     return (volume.movedim(axis, -1) @ (averaging / averaging.sum(0) @ interpolation)).movedim(-1, axis)
 
 
-def degraded(volume: Tensor, random: Generator) -> Tensor:
+def fading(tumour: Tensor, voxel_mm: float, random: Generator) -> Tensor:
+    """The share of its brightness that each voxel of a tumour is to lose."""
+    return (2.5 * blurred(tumour.float(), 2.5 / voxel_mm)).clamp(max=1) * random.uniform(0.25, 0.8)
+
+
+def faded(volume: Tensor, share: Tensor, voxel_mm: float) -> Tensor:
+    """Faint tumours are rare, and are the ones that get missed."""
+    # Only the smooth part fades, or the tumour would give itself away by its lack of noise.
+    return volume - share * blurred(volume, 0.8 / voxel_mm).relu()
+
+
+def less_enhanced(t1c: Tensor, enhancing: Tensor, voxel_mm: float, random: Generator) -> Tensor:
+    """As with less contrast agent."""
+    share = (2.5 * blurred(enhancing.float(), 1.5 / voxel_mm)).clamp(max=1) * random.uniform(0.2, 0.65)
+    return t1c - share * t1c.relu()
+
+
+def degraded(volume: Tensor, random: Generator, voxel_mm: float = 1) -> Tensor:
     """One sequence, in interquartile ranges from the median, as another scanner might have shown it."""
     if random.random() < 0.5:
         field = smooth_noise(1, int(random.integers(2, 4)), volume.shape)[0] * random.uniform(0, 0.09)
@@ -99,9 +116,10 @@ def degraded(volume: Tensor, random: Generator) -> Tensor:
     if random.random() < 0.3:
         volume = torch.where(volume > 0, volume * log_uniform(random, 0.7, 1.4), volume)
     if random.random() < 0.25:
-        volume = volume + torch.randn_like(volume) * log_uniform(random, 0.04, 0.3)
+        volume = volume + torch.randn_like(volume) * log_uniform(random, 0.04, 0.3) / voxel_mm
     if random.random() < 0.1:
-        volume = thick_sliced(volume, int(random.choice(3, p=(0.7, 0.15, 0.15))), random.uniform(2, 7), random)
+        axis = int(random.choice(3, p=(0.7, 0.15, 0.15)))
+        volume = thick_sliced(volume, axis, random.uniform(2, 7) / voxel_mm, random)
     elif random.random() < 0.06:
-        volume = blurred(volume, random.uniform(0.5, 1.1))
+        volume = blurred(volume, random.uniform(0.5, 1.1) / voxel_mm)
     return volume * float(np.exp(random.normal(0, 0.16))) + random.normal(0, 0.13)

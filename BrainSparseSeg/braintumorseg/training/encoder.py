@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from braintumorseg.geometry.arrays import Mask
+from braintumorseg.geometry.arrays import Box, Mask
 from braintumorseg.labels.classes import HEALTHY, REGIONS
 from braintumorseg.network.architecture import CONTEXT_STEP, Architecture
 from braintumorseg.network.network import Network, compressed
@@ -27,6 +27,26 @@ def halved(volume: Tensor) -> Tensor:
     volume = volume[:, ::2] + volume[:, 1::2]
     volume = volume[:, :, ::2] + volume[:, :, 1::2]
     return (volume[..., ::2] + volume[..., 1::2]) / 8
+
+
+def detail_around(
+    architecture: Architecture,
+    layers: TorchLayers,
+    image: Tensor,
+    hints: Tensor,
+    context: Tensor,
+    odds: Tensor,
+    side: int,
+) -> tuple[Tensor, Box]:
+    """The detail half's features in a cube around one voxel of context, drawn with these odds, and that cube's box."""
+    middle = np.array(np.unravel_index(int(torch.multinomial(odds.flatten(), 1)), context.shape[:3]))
+    length = side // CONTEXT_STEP
+    start = np.clip(middle - length // 2, 0, len(context) - length)
+    coarse_box, half_box, box = (tuple(map(slice, start * step, (start + length) * step)) for step in (1, 2, 4))
+    layers.activate(None)
+    folded = layers.join(layers.fold(image[:, *box].movedim(0, -1)), hints[:, *half_box].movedim(0, -1))
+    with low_precision():
+        return architecture.detail(layers, folded, context[coarse_box]).float(), box
 
 
 def fit_encoder(
@@ -77,15 +97,8 @@ def _tumour_loss(architecture: Architecture, layers: TorchLayers, examples: Sequ
         suspicion = suspicion * (suspicion > 0.1) + (labels > NORMAL).float().mean(-1)
         if suspicion.sum() < 3:
             return total
-        middle = np.array(np.unravel_index(int(torch.multinomial(suspicion, 1)), logits.shape[:3]))
-        length = detail_side // CONTEXT_STEP
-        start = np.clip(middle - length // 2, 0, side // CONTEXT_STEP - length)
-        coarse_box, half_box, box = (tuple(map(slice, start * step, (start + length) * step)) for step in (1, 2, 4))
-        layers.activate(None)
-        folded = layers.join(layers.fold(image[:, *box].movedim(0, -1)), hints[:, *half_box].movedim(0, -1))
-        with low_precision():
-            features = architecture.detail(layers, folded, context[coarse_box])
-        logits = layers.dense("fine head", features.float(), classes).flatten(0, 2)
+        features, box = detail_around(architecture, layers, image, hints, context, suspicion, detail_side)
+        logits = layers.dense("fine head", features, classes).flatten(0, 2)
         return total + partial_label_loss(logits, cube.labels[box].reshape(-1, 1), cube.allowed, members, 1)
 
     return loss

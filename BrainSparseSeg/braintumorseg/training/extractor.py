@@ -9,12 +9,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from braintumorseg.network.architecture import CONTEXT_STEP
 from braintumorseg.network.network import Network, compressed
 from braintumorseg.preparation.extraction import EXTRACTOR
 from braintumorseg.progress import Progress, silent
 from braintumorseg.training.descent import descend, low_precision
-from braintumorseg.training.encoder import halved
+from braintumorseg.training.encoder import detail_around, halved
 from braintumorseg.training.head_cubes import draw_head
 from braintumorseg.training.heads import Head
 from braintumorseg.training.torch_layers import TorchLayers
@@ -27,24 +26,20 @@ def fit_extractor(
     layers, weights = TorchLayers({}), np.array([head.weight for head in heads])
 
     def loss(random: Generator, done: float) -> Tensor:
-        side, length = (96 if done > 0.8 else 80), 14
+        side = 96 if done > 0.8 else 80
         scan, covered, brain = draw_head(heads[random.choice(len(heads), p=weights / weights.sum())], side, random)
         image, hints = compressed(2 * scan[None]) - covered.float(), halved(covered[None].float())
         layers.activate(hints[0] > 0)
         with low_precision():
             context, coarse = EXTRACTOR.context(layers, torch.cat([halved(image), hints]).movedim(0, -1))
-        start = random.integers(side // CONTEXT_STEP - length + 1, size=3)
-        coarse_box, half_box, box = (tuple(map(slice, start * step, (start + length) * step)) for step in (1, 2, 4))
-        layers.activate(None)
-        folded = layers.join(layers.fold(image[:, *box].movedim(0, -1)), hints[:, *half_box].movedim(0, -1))
-        with low_precision():
-            fine = EXTRACTOR.detail(layers, folded, context[coarse_box])
+        anywhere = torch.ones(context.shape[:3])
+        fine, box = detail_around(EXTRACTOR, layers, image, hints, context, anywhere, 56)
         seen = halved(hints)[0]
         share = halved(halved((brain * covered)[None]))[0] / seen.clamp(min=1e-3)
         entropy = functional.binary_cross_entropy_with_logits
         return 5 * (
             entropy(coarse[..., 0].float(), share.clamp(0, 1), seen)
-            + 2 * entropy(fine[..., 0].float(), brain[box].clamp(0, 1), covered[box].float())
+            + 2 * entropy(fine[..., 0], brain[box].clamp(0, 1), covered[box].float())
         )
 
     descend(layers, loss, steps, checkpoint=checkpoint, progress=progress)

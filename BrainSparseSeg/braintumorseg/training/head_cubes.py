@@ -20,7 +20,7 @@ def draw_head(head: Head, side: int, random: Generator) -> tuple[Tensor, Tensor,
     covered = inside > 0
     level = float((scan * brain).sum() / (brain.sum() + 1)) or 0.8
     if head.stripped:
-        scan = scan + (1 - brain) * _skull(height, level, random) * covered
+        scan = scan + (1 - brain) * drawn_skull(height, level, random) * covered
     elif head.sequence != "t2" and random.random() < 0.25:
         scan = _like_t2(scan, brain, level, random)
     if random.random() < 0.4:
@@ -49,7 +49,7 @@ def _texture(shape: tuple[int, ...], random: Generator) -> Tensor:
     return (random.uniform(0.4, 1) + random.uniform(0.2, 0.7) * field / field.std()).relu()
 
 
-def _skull(height: Tensor, level: float, random: Generator) -> Tensor:
+def drawn_skull(height: Tensor, level: float, random: Generator) -> Tensor:
     """Fluid, two tables of bone with marrow between, muscle and fat, for a brain that came without them."""
     if random.random() < 0.1:
         return torch.zeros_like(height)

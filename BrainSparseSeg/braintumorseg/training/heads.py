@@ -9,8 +9,7 @@ from scipy import ndimage
 
 from braintumorseg.files import atomic_path
 from braintumorseg.geometry.arrays import Floats
-from braintumorseg.geometry.boxes import bounding_box, box_at
-from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.boxes import bounding_box
 from braintumorseg.geometry.morphology import fill_holes
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.cases import Case
@@ -53,7 +52,7 @@ def heads_of(source: str, case: Case, masks: Path) -> Iterator[Head]:
     """One for each sequence. A head's brain is deepbet's mask and the tumour; a stripped scan's is its outline."""
     scans = list(read_into(standardise, case.scans).values())
     if source not in _WEIGHTS:
-        brain = Volume(np.pad(fill_holes(scans[-1].voxels != 0), _MARGIN_MM), _padded(scans[-1].grid))
+        brain = Volume(np.pad(fill_holes(scans[-1].voxels != 0), _MARGIN_MM), scans[-1].grid.padded(_MARGIN_MM))
         scans = [replace(scan, voxels=scan.on(brain.grid), grid=brain.grid, field_of_view=brain.grid) for scan in scans]
     elif "t1" in case.scans:
         mask = deepbet_mask(case, masks)
@@ -68,10 +67,6 @@ def heads_of(source: str, case: Case, masks: Path) -> Iterator[Head]:
         height = np.clip(ndimage.distance_transform_edt(share < 0.5, 2) - 2 * share - 1, -1, 60)
         volumes = np.stack([image, share, height])[:, *bounding_box(covered)].astype(np.float16)
         yield Head(volumes, scan.name, source not in _WEIGHTS, _WEIGHTS.get(source, _STRIPPED_WEIGHT))
-
-
-def _padded(grid: Grid) -> Grid:
-    return grid.cropped(box_at([-_MARGIN_MM] * 3, np.add(grid.shape, 2 * _MARGIN_MM)))
 
 
 def appearances_of(example: Example) -> dict[str, Appearance]:

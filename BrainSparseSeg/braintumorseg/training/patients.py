@@ -64,7 +64,7 @@ class Example:
         grid, brain = Grid(labels.shape[::-1]), labels != OUTSIDE
         lost = np.isnan(intensities)
         intensities[lost] = 0
-        return PreparedStudy(names, intensities, brain & ~lost, brain, grid, grid, [], {}), labels
+        return PreparedStudy(names, intensities, brain & ~lost, brain, grid, grid, []), labels
 
 
 @dataclass(frozen=True)

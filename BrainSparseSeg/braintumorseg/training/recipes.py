@@ -26,7 +26,11 @@ Loader = Callable[[], Example]
 RECIPES = ("default", "paper")
 MOST_ATOMS = 512
 MOST_PATIENTS = 300
-PAPER_CONSTANT, PAPER_OVERSAMPLING = 1.5, 10
+PAPER_SPARSITY, PAPER_ATOMS, PAPER_PATCH, PAPER_TAILS = 0.02, 16, 3, 0.5
+# The weight of the constant component, without which a patch's brightness is lost.
+_CONSTANT, _OVERSAMPLING = 1.5, 10
+# The random field shrinks a tumour, so most of the oversampling is left in its prior odds.
+_PRIOR_ODDS = 0.5
 _VIEWS, _SAMPLES, _STEPS = 30, 400_000, 1500
 
 
@@ -108,8 +112,10 @@ def fit_default(
 def fit_paper(
     patients: Sequence[Loader], sequences: Sequence[str], settings: Settings, progress: Progress = silent
 ) -> ResidualLikelihood:
-    """Dictionaries of plain patches. Only the priors and the constant c are tuned."""
-    descriptor = Descriptor(None, (), tuple(sequences), settings.patch_size or 3, settings.voxel_size)
+    """Dictionaries of plain patches."""
+    descriptor = Descriptor(
+        None, (), tuple(sequences), settings.patch_size or PAPER_PATCH, settings.voxel_size, PAPER_TAILS
+    )
     samples = patch_samples(patients, descriptor, settings, part_of(progress, 0, 0.7))
     progress(0.7, "Learning the dictionaries")
     return ResidualLikelihood(descriptor, None, patch_dictionaries(samples, settings))
@@ -122,7 +128,7 @@ def patch_samples(
 
     def anywhere(study: PreparedStudy, labels: Labels, count: int, random: Generator) -> tuple[Floats, Labels]:
         labels = _thinned(labels, settings)
-        odds = random.random(labels.shape, np.float32) * np.where(labels > NORMAL, 1, PAPER_OVERSAMPLING)
+        odds = random.random(labels.shape, np.float32) * np.where(labels > NORMAL, 1, _OVERSAMPLING)
         voxels = np.flatnonzero(labels)
         voxels = voxels[np.argpartition(odds.ravel()[voxels], min(count, len(voxels) - 1))[:count]]
         return DescribedStudy(study, descriptor).patches(descriptor.spacing, voxels)[:], labels.ravel()[voxels]
@@ -130,17 +136,20 @@ def patch_samples(
     return draw_samples(patients, anywhere, settings, False, progress)
 
 
-def patch_dictionaries(samples: Samples, settings: Settings, constant: float = PAPER_CONSTANT) -> Dictionaries:
-    """`constant` is the weight of the constant component: with none, a patch's brightness is lost."""
+def patch_dictionaries(samples: Samples, settings: Settings) -> Dictionaries:
+    """Learned online. Only the priors and the constant c are tuned."""
     length = samples.descriptions.shape[1]
-    mean, scale = np.zeros(length, np.float32), np.full(length, constant * length**0.5, np.float32)
-    size, sparsity = settings.atoms or 16, settings.sparsity or 0.1
-    first = learn_dictionaries(samples, mean, scale, size, sparsity, 10, settings.seed)
-    balanced = tuned(first, samples, 300, settings.seed, atoms=False)
+    mean, scale = np.zeros(length, np.float32), np.full(length, _CONSTANT * length**0.5, np.float32)
+    options = settings.atoms or PAPER_ATOMS, settings.sparsity or PAPER_SPARSITY, 10, settings.seed
+    learned, allowed = learn_dictionaries(samples, mean, scale, *options), samples.allowed.copy()
+    if len(vague := np.flatnonzero(allowed.sum(axis=1) > 1)):
+        # Most patients' labels leave some classes open. Each such voxel then teaches the one that it fits best.
+        odds = code_in_batches(learned, lambda run: samples.descriptions[vague[run]], len(vague)).T * allowed[vague]
+        allowed[vague] = odds == odds.max(axis=1, keepdims=True)
+        learned = learn_dictionaries(replace(samples, allowed=allowed), mean, scale, *options)
+    balanced = tuned(learned, samples, 300, settings.seed, atoms=False)
     return replace(
-        balanced,
-        priors=balanced.priors
-        + np.log(PAPER_OVERSAMPLING, dtype=np.float32) * np.eye(len(balanced.priors), dtype=np.float32)[0],
+        balanced, priors=balanced.priors + np.log(_PRIOR_ODDS, dtype=np.float32) * (np.arange(len(balanced.priors)) > 0)
     )
 
 

@@ -1,4 +1,4 @@
-"""Fits the weights that ship for segmenting: python -m braintumorseg.training.shipped DATA WORK
+"""Fits the weights that ship: python -m braintumorseg.training.shipped DATA WORK
 
 Each step leaves its outcome in WORK and is skipped if that is there, so the same command goes on after a stop.
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from braintumorseg.fiedler.features import FEATURES
 from braintumorseg.files import atomic_path
 from braintumorseg.geometry.arrays import Array
 from braintumorseg.images.cases import Case
@@ -24,11 +24,15 @@ from braintumorseg.network.network import Network
 from braintumorseg.preparation.learned import FOLDER
 from braintumorseg.sparse.likelihood import ResidualLikelihood
 from braintumorseg.sparse.model import Model
+from braintumorseg.threads import single_threaded_blas
+from braintumorseg.training.atlas import fit_atlas
+from braintumorseg.training.click_examples import click_examples
 from braintumorseg.training.encoder import fit_encoder
 from braintumorseg.training.extractor import fit_extractor
 from braintumorseg.training.heads import appearances_of, fit_weightings, heads_of
 from braintumorseg.training.patients import Example, Patient
-from braintumorseg.training.recipes import Settings, fit_default
+from braintumorseg.training.recipes import Settings, fit_default, fit_paper
+from braintumorseg.training.similarities import fit_similarities, from_encoder
 from braintumorseg.training.split import SOURCES, public_cases
 
 CREDITS = (
@@ -36,9 +40,11 @@ CREDITS = (
     "TCGA-LGG: The Cancer Imaging Archive; Buda, Saha and Mazurowski 2019. Research use only."
 )
 # Each stage goes on from the last: the parts of the split that it learns from, its steps, and its learning rate.
-STAGES = ((("training",), 3800, 1.0),)
+STAGES = ((("training",), 3800, 1.0), (("training", "tuning"), 5000, 0.7))
+CLICK_STAGES = ((("training",), 2600, 0.8),)
+HIGH_GRADE = ("brats2018-hgg", "more-hgg", "brats2013")
 _EXTRACTOR_STEPS = 2000
-_CLASSES = (HEALTHY, NECROSIS, OEDEMA, NON_ENHANCING, ENHANCING)
+CLASSES = (HEALTHY, NECROSIS, OEDEMA, NON_ENHANCING, ENHANCING)
 
 
 def kept_arrays(path: Path, make: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
@@ -53,7 +59,7 @@ def kept_arrays(path: Path, make: Callable[[], Mapping[str, Array]]) -> dict[str
 
 def kept_example(source: str, case: Case, work: Path) -> Example:
     """A public patient, prepared once."""
-    patient = Patient(case, SOURCES[source], SEQUENCES, _CLASSES)
+    patient = Patient(case, SOURCES[source], SEQUENCES, CLASSES)
     stored = kept_arrays(work / "examples" / f"{case.name}.npz", lambda: vars(patient.example()))
     return Example(tuple(stored["sequences"].tolist()), stored["volumes"], stored["labels"], stored["allowed"])
 
@@ -72,8 +78,11 @@ def _fit_preparation(data: Path, work: Path) -> None:
     def sequences() -> dict[str, Array]:
         return {"weighting": fit_weightings([appearances_of(kept_example(*each, work)) for each in cases])}
 
+    def atlas() -> dict[str, Array]:
+        return fit_atlas(data / "atlas-sri24", [case for source, case in cases if SOURCES[source] == "brats2021"])
+
     # Preparing the examples takes the network, so it is put in place first.
-    for name, make in (("brain", brain), ("sequences", sequences)):
+    for name, make in (("brain", brain), ("sequences", sequences), ("atlas", atlas)):
         kept_arrays(work / f"{name}.npz", make)
         _install(work / f"{name}.npz", f"{name}.npz")
 
@@ -92,14 +101,43 @@ def _fit_models(data: Path, work: Path) -> None:
     _install(path, "default.btsmodel")
 
 
+def _fit_paper(data: Path, work: Path) -> None:
+    if not (path := work / "paper.btsmodel").exists():
+        cases = [each for each in public_cases(data, "training", "tuning") if each[0] in HIGH_GRADE]
+        likelihood = fit_paper(
+            [partial(kept_example, *each, work) for each in cases], SEQUENCES, Settings("paper"), _report
+        )
+        _model(likelihood, "Glioma, as in the paper", "paper").save(path)
+    _install(path, "paper.btsmodel")
+
+
+def _fit_clicks(data: Path, work: Path) -> None:
+    first = Network(Architecture(), kept_arrays(work / "encoder-1.npz", dict))
+    network = from_encoder(first)
+    for number, (parts, steps, rate) in enumerate(CLICK_STAGES, 1):
+        options = {"seed": number - 1, "rate": rate, "checkpoint": work / f"similarities-{number}-checkpoint.npz"}
+        fit = partial(_click_weights, network, public_cases(data, *parts), steps, **options)
+        network = Network(network.architecture, kept_arrays(work / f"similarities-{number}.npz", fit))
+    weights = {name: weight.astype(np.float16) for name, weight in network.weights.items()}
+    with atomic_path(FOLDER / "similarities.npz") as unfinished:
+        np.savez(unfinished, allow_pickle=False, features=np.array(FEATURES), **weights)
+
+
+def _click_weights(
+    start: Network, cases: Sequence[tuple[str, Case]], steps: int, **options: Any
+) -> Mapping[str, Array]:
+    examples = [example for each in cases for example in click_examples(*each)]
+    return fit_similarities(start, examples, steps, progress=_report, **options).weights
+
+
 def _encoder_weights(
     start: Network, loaders: Sequence[Callable[[], Example]], steps: int, **options: Any
 ) -> Mapping[str, Array]:
-    return fit_encoder(start, [load() for load in loaders], _CLASSES, steps, progress=_report, **options).weights
+    return fit_encoder(start, [load() for load in loaders], CLASSES, steps, progress=_report, **options).weights
 
 
-def _model(likelihood: ResidualLikelihood) -> Model:
-    return Model("Glioma", "default", SEQUENCES, _CLASSES, classes_of(OUR_CONVENTION), 1.0, CREDITS, likelihood)
+def _model(likelihood: ResidualLikelihood, name: str = "Glioma", recipe: str = "default") -> Model:
+    return Model(name, recipe, SEQUENCES, CLASSES, classes_of(OUR_CONVENTION), 1.0, CREDITS, likelihood)
 
 
 def _install(path: Path, name: str) -> None:
@@ -117,9 +155,11 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="one folder a source of public patients")
     parser.add_argument("work", type=Path, help="for prepared patients, checkpoints and each stage's model")
     arguments = parser.parse_args()
-    with threadpool_limits(1, "blas"):
+    with single_threaded_blas():
         _fit_preparation(arguments.data, arguments.work)
         _fit_models(arguments.data, arguments.work)
+        _fit_paper(arguments.data, arguments.work)
+        _fit_clicks(arguments.data, arguments.work)
 
 
 if __name__ == "__main__":

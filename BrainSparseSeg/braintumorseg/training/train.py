@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from braintumorseg.errors import InputError
 from braintumorseg.files import PathLike
@@ -24,7 +23,7 @@ from braintumorseg.sparse.likelihood import ResidualLikelihood
 from braintumorseg.sparse.model import Model, load_model
 from braintumorseg.sparse.segment import segment
 from braintumorseg.tables import Row
-from braintumorseg.threads import thread_map
+from braintumorseg.threads import single_threaded_blas, thread_map
 from braintumorseg.training.patients import Datasets, Patient, gather_patients, labelled_cases, truth_of
 from braintumorseg.training.recipes import MOST_PATIENTS, Settings, fit_default, fit_paper
 from braintumorseg.workflows.cohort_records import fingerprint
@@ -83,7 +82,7 @@ def train(
     if folds and not 2 <= folds <= people:
         raise InputError(f"Cross-validation needs at least 2 folds and no more than there are patients ({people}).")
     cases += [(case, "brats2013") for case in (labelled_cases(split_data) if split_data else ())]
-    with threadpool_limits(1, "blas"):
+    with single_threaded_blas():
         patients, values = gather_patients(cases, sequences, part_of(progress, 0, 0.02))
         order, classes = patients[0].sequences, patients[0].classes
         if recipe == "paper" and (short := [each.case.name for each in patients if len(each.scans) < len(order)]):

@@ -46,15 +46,19 @@ def draw_cube(example: Example, side: int, regions: Mask, random: Generator) -> 
     volumes = dict(zip(sequences, stack.nan_to_num(), strict=True))
     acquired = dict(zip(sequences, (stack == stack) & (labels != OUTSIDE), strict=True))
     allowed = example.allowed.copy()
-    if T1 in volumes and T1C in volumes and random.random() < 0.04:
-        volumes[T1C] = volumes.pop(T1)  # A plain T1 is sometimes given as T1c.
+    if T1 in volumes and random.random() < (0.04 if T1C in volumes else 0.3):
+        # A plain T1 is sometimes given as T1c.
+        volumes[T1C], acquired[T1C] = volumes.pop(T1), acquired[T1]
         sequences = [sequence for sequence in sequences if sequence != T1C]
     if T1C not in sequences:
         allowed[(allowed & regions[1]).any(axis=1)] |= regions[1]
     if random.random() < 0.3:
-        _fade(volumes, labels > NORMAL, random)
+        share = augmentation.fading(labels > NORMAL, 1, random)
+        for sequence in volumes.keys() & {FLAIR, T2}:
+            volumes[sequence] = augmentation.faded(volumes[sequence], share, 1)
     if T1C in volumes and random.random() < 0.15:
-        _weaken_enhancement(volumes, torch.from_numpy(~(allowed & ~regions[2]).any(axis=1))[labels], random)
+        enhancing = torch.from_numpy(~(allowed & ~regions[2]).any(axis=1))[labels]
+        volumes[T1C] = augmentation.less_enhanced(volumes[T1C], enhancing, 1, random)
     if random.random() < 0.22:
         _add_white_matter_lesions(volumes, labels, random)
 
@@ -71,23 +75,10 @@ def draw_cube(example: Example, side: int, regions: Mask, random: Generator) -> 
 
 def _chosen_sequences(present: tuple[int, ...], random: Generator) -> list[int]:
     draw = random.random()
-    if draw < 0.58:
+    if draw < 0.55:
         return list(present)
-    wanted = (FLAIR, T1C) if draw < 0.72 else np.flatnonzero(random.random(4) < (0.6, 0.45, 0.6, 0.5))
+    wanted = (FLAIR, T1C) if draw < 0.76 else np.flatnonzero(random.random(4) < (0.6, 0.45, 0.6, 0.5))
     return [sequence for sequence in present if sequence in wanted] or [present[random.integers(len(present))]]
-
-
-def _fade(volumes: dict[int, Tensor], tumour: Tensor, random: Generator) -> None:
-    """Faint tumours are rare, and are the ones that get missed."""
-    weight = (2.5 * augmentation.blurred(tumour.float(), 2.5)).clamp(max=1) * random.uniform(0.25, 0.8)
-    for sequence in volumes.keys() & {FLAIR, T2}:
-        # Only the smooth part fades, or the tumour would give itself away by its lack of noise.
-        volumes[sequence] = volumes[sequence] - weight * augmentation.blurred(volumes[sequence], 0.8).relu()
-
-
-def _weaken_enhancement(volumes: dict[int, Tensor], enhancing: Tensor, random: Generator) -> None:
-    weight = (2.5 * augmentation.blurred(enhancing.float(), 1.5)).clamp(max=1) * random.uniform(0.2, 0.65)
-    volumes[T1C] = volumes[T1C] - weight * volumes[T1C].relu()
 
 
 def _add_white_matter_lesions(volumes: dict[int, Tensor], labels: Tensor, random: Generator) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import joblib
@@ -17,12 +18,12 @@ from braintumorseg.labels.conventions import classes_of
 from braintumorseg.parallel import parallel_map
 from braintumorseg.progress import Progress, silent
 from braintumorseg.sparse.labelling import checked_smoothness
-from braintumorseg.sparse.model import SHIPPED_MODEL, Model, load_model
+from braintumorseg.sparse.model import Model, load_model, model_path
 from braintumorseg.sparse.numbering import numbering
 from braintumorseg.tables import Row, columns_of, write_csv
 from braintumorseg.workflows import cohort_records as records
 from braintumorseg.workflows.cohort_names import named_as_before
-from braintumorseg.workflows.cohort_patient import PatientJob
+from braintumorseg.workflows.cohort_patient import EXTRAS, PatientJob
 from braintumorseg.workflows.contact_sheet import write_contact_sheet
 
 _LAST_COLUMNS = ("doubt", "doubtful", "sequences", "notes", "problem", "warnings", "source")
@@ -61,6 +62,9 @@ def batch(
     truth_labels: str | None = None,
     smoothness: float | None = None,
     force: bool = False,
+    save_uncertainty: bool = False,
+    save_brain_mask: bool = False,
+    save_aligned: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -71,6 +75,7 @@ def batch(
         dataset: A folder of patients, in any layout.
         output: The folder for label maps, the table and the contact sheet. A rerun does only what is left.
         labels: The convention to write; `truth_labels` is that of the dataset's own labels.
+        save_uncertainty: Also write that volume, in checks/PATIENT; likewise `save_brain_mask` and `save_aligned`.
         jobs: Patients at a time; or `scheduler`, the address of a Dask cluster.
 
     `model`, `smoothness` and `force` are as for `segment`.
@@ -86,15 +91,14 @@ def batch(
     if truth_labels is not None:
         classes_of(truth_labels)
     cases = _cases(dataset, folder)
-    identity = (
-        joblib.hash(model.likelihood.stored()) if isinstance(model, Model) else records.digest(model or SHIPPED_MODEL)
-    )
+    identity = joblib.hash(model.likelihood.stored()) if isinstance(model, Model) else records.digest(model_path(model))
     settings = records.fingerprint(__version__, identity, labels, float(smoothness))
     own_model = None if model is None else identity
     request = records.fingerprint(own_model, labels, None if chosen_smoothness is None else float(smoothness))
     first_smoothness = 1.0 if model is None and chosen_smoothness is None else float(smoothness)
     first = records.fingerprint(_FIRST_VERSION, own_model or _FIRST_MODEL, labels, first_smoothness)
-    job = PatientJob(folder, loaded, labels, truth_labels, smoothness, force, settings, request, first)
+    extras = tuple(compress(EXTRAS, (save_uncertainty, save_brain_mask, save_aligned)))
+    job = PatientJob(folder, loaded, labels, truth_labels, smoothness, force, settings, request, first, extras)
 
     table, sheet = folder / "volumes.csv", folder / "contact-sheet.html"
     _refuse_unfit_output(folder, table)

@@ -10,16 +10,20 @@ from braintumorseg.errors import DamagedFileError, InputError
 from braintumorseg.files import atomic_path
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.cases import Case
+from braintumorseg.images.folders import CHECKS_FOLDER
 from braintumorseg.images.naming import SEQUENCES
+from braintumorseg.images.own_files import refuse_replacing
 from braintumorseg.images.reading import read_scans, read_volume
+from braintumorseg.images.writing import write_image
 from braintumorseg.labels.classes import CLASSES, REGIONS, regions_of
 from braintumorseg.labels.reading import SegmentationSource
 from braintumorseg.labels.segmentation import Segmentation
 from braintumorseg.labels.tumour import read_tumour
-from braintumorseg.measurement.measurements import measure
+from braintumorseg.measurement.measure import measure
 from braintumorseg.metrics.comparison import compare
 from braintumorseg.reporting.pictures import overlay_png
 from braintumorseg.sparse.model import Model
+from braintumorseg.sparse.result import SegmentationResult
 from braintumorseg.sparse.segment import segment
 from braintumorseg.tables import Row
 from braintumorseg.workflows.cohort_records import (
@@ -32,6 +36,7 @@ from braintumorseg.workflows.cohort_records import (
 )
 
 FAILED, EDITED, DONE = "failed", "edited", "done"
+EXTRAS = {"uncertainty": "uncertainty volume", "brain_mask": "brain mask", "aligned": "aligned scans and transforms"}
 _VIEW_PIXELS = 176
 
 
@@ -50,6 +55,7 @@ class PatientJob:
     """Of the settings that the user chose."""
     first_release_fingerprint: str
     """What `settings_fingerprint` was in the first release, for the same request."""
+    extras: tuple[str, ...] = ()
 
     def label_path(self, case: Case) -> Path:
         return self.output / f"{case.name}.nii.gz"
@@ -60,7 +66,12 @@ class PatientJob:
             return failure(case, case.problem)
         record = read_patient_record(self.output, case.name)
         try:
-            if record and self._is_current(case, record) and record.assessed == self._assessed(case):
+            if (
+                record
+                and self._is_current(case, record)
+                and record.assessed == self._assessed(case)
+                and not self._due(case, record)
+            ):
                 return None if record.row.get("problem") else record.row
         except OSError:
             pass  # Running the patient names the cause, or writes the missing label map.
@@ -84,6 +95,31 @@ class PatientJob:
     def _is_current(self, case: Case, record: PatientRecord) -> bool:
         return record.made_from == _with_scans(self.settings_fingerprint, case, as_first_release=not record.requested)
 
+    def _extra_path(self, case: Case, name: str) -> Path:
+        return (
+            self.output
+            / CHECKS_FOLDER
+            / case.name
+            / (name if name == "aligned" else f"{name.replace('_', '-')}.nii.gz")
+        )
+
+    def _due(self, case: Case, record: PatientRecord) -> list[str]:
+        """The extras that are wanted and are not there."""
+        return [name for name in self.extras if name not in record.extras or not self._extra_path(case, name).exists()]
+
+    def _with_extras(self, case: Case, record: PatientRecord, result: SegmentationResult) -> PatientRecord:
+        """Those of an earlier run are written again too, or they would pass for this result's."""
+        due = self._due(case, record) + [
+            n for n in EXTRAS if n not in record.extras and self._extra_path(case, n).exists()
+        ]
+        for name in dict.fromkeys(due):
+            if name == "aligned":
+                result.save_aligned(self._extra_path(case, name))
+            else:
+                refuse_replacing(self._extra_path(case, name))
+                write_image(getattr(result, name), self._extra_path(case, name), result.grid)
+        return replace(record, extras=sorted({*record.extras, *due}))
+
     def _assessed(self, case: Case) -> str:
         return fingerprint(digest(self.label_path(case)), stamp(case.labels), self.truth_labels)
 
@@ -102,6 +138,8 @@ class PatientJob:
         label_map = self._reusable(case, record, stamps["requested"])
         if record and label_map:
             scan = read_volume(sources[reference])
+            if self._due(case, record):
+                record = self._with_extras(case, record, self._result(replace(case, scans=sources)))
         else:
             scans = read_scans(sources)
             record, label_map = self._segment(replace(case, scans=scans), stamps)
@@ -143,10 +181,13 @@ class PatientJob:
             why = "was edited, and the scans or settings have changed since"
         raise InputError(f"{path} {why}. Move or delete it to segment this patient again.")
 
+    def _result(self, case: Case) -> SegmentationResult:
+        return segment(case, model=self.model, labels=self.labels, smoothness=self.smoothness, force=self.force)
+
     def _segment(self, case: Case, stamps: dict[str, Any]) -> tuple[PatientRecord, Segmentation]:
         path = self.label_path(case)
         before = digest(path) if path.exists() else ""
-        result = segment(case, model=self.model, labels=self.labels, smoothness=self.smoothness, force=self.force)
+        result = self._result(case)
         opinion = {
             "doubt": result.doubt,
             "doubtful": result.doubtful,
@@ -161,7 +202,7 @@ class PatientJob:
             classes = list(result.classes.items())
             record = PatientRecord(written=digest(partial), classes=classes, opinion=opinion, replaced=before, **stamps)
             write_patient_record(self.output, case.name, record)
-        return record, result
+        return self._with_extras(case, record, result), result
 
     def _scores(self, truth: SegmentationSource, label_map: Segmentation) -> Row:
         # A model's own classes are in no convention: they keep the values of the labels that it learned from.
@@ -196,6 +237,7 @@ def _volumes(label_map: Segmentation, scan: Volume) -> Row:
         **{f"{row['region'].replace(' ', '_')}_ml": row["volume_ml"] for row in measured.rows},
         "lesions": measured.rows[0]["lesions"],
         "side": measured.rows[0]["side"],
+        "lobe": measured.rows[0]["lobe"],
         "diameter_products_mm2": products if "enhancing" in label_map.regions else None,
         "warnings": " ".join(measured.warnings),
     }

@@ -40,6 +40,8 @@ class PatientRecord:
     """A fingerprint of the scans and of what the user chose, which an update of the program does not change."""
     replaced: str = ""
     """The digest of our earlier label map, which is still there if the run was killed just before replacing it."""
+    extras: list[str] = field(default_factory=list)
+    """Those that were written with this label map."""
 
 
 def record_path(output: Path, patient: str) -> Path:

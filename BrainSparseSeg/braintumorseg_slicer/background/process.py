@@ -17,6 +17,9 @@ from braintumorseg_slicer.background import wire
 _LONGEST_TRANSFER_SECONDS = 5.0
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
+# Our own threads share out the cores, and Slicer has no threadpoolctl to hold BLAS back.
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+
 
 class WorkerError(RuntimeError):
     """A job failed for a reason other than its input. `details` is the worker's traceback or last output."""
@@ -45,7 +48,7 @@ class WorkerProcess:
             cwd=Path(__file__).parents[2],
             # On Linux, huge pages halve the time that new images take to allocate. Other systems ignore this.
             # UTF-8 mode keeps names like Jürgen whole in the worker's output, whatever the system's code page.
-            env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, "PYTHONUTF8": "1"},
+            env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, **_ONE_BLAS_THREAD, "PYTHONUTF8": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

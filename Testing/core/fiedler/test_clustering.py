@@ -22,7 +22,7 @@ def same_partition(first, second):
 
 def clusters_of(volume, settings, spacing=ONE_MM):
     result = cluster(volume[None].astype(np.float32), np.ones(volume.shape, bool), spacing, settings)
-    return result.cluster_of[result.supervoxel_at]
+    return result - 1
 
 
 def test_runs_are_those_of_a_plain_loop_over_dense_solves():

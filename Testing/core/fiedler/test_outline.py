@@ -12,8 +12,11 @@ from braintumorseg.cli.main import main
 from braintumorseg.fiedler import outliner
 from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.phantom import make_phantom
-from Testing.benchmarks.spectral_patients import Patient, deepest, dice, mask_of, ras_of
+from braintumorseg.images.reading import read_volume
+from Testing.benchmarks.patients import dice
+from Testing.benchmarks.spectral_patients import deepest, mask_of, ras_of, region_mask
 from Testing.images import read_image, resample, same_grid
 
 GRID = Grid((72, 80, 64), (2.0,) * 3, (-72.0, -80.0, -64.0), (1, 0, 0, 0, 1, 0, 0, 0, 1))
@@ -200,17 +203,54 @@ def test_a_further_sequence_on_another_grid_shows_what_the_first_cannot():
     assert dice(ball(16), mask_of(bts.spectral(head(), [CENTRE], channels=[turned]))) > 0.9
 
 
-def test_clusters_are_reused_until_the_voxels_change(monkeypatch):
-    calls, real = [], outliner.cluster
-    monkeypatch.setattr(outliner, "cluster", lambda *arguments: calls.append(1) or real(*arguments))
+def test_nothing_is_worked_out_twice_until_the_voxels_change(monkeypatch):
+    calls = []
+    for name in ("cluster", "Lesion"):
+        real = getattr(outliner, name)
+        monkeypatch.setattr(outliner, name, lambda *given, name=name, real=real: calls.append(name) or real(*given))
     image = head((ball(15), 180))
     first = mask_of(bts.spectral(image, [CENTRE]))
-    bts.spectral(image, [CENTRE, ELSEWHERE], [(0, 0, 0)], looseness=1)
-    assert np.array_equal(mask_of(bts.spectral(image, [CENTRE])), first)
-    assert len(calls) == 1
+    assert calls == ["Lesion"]
+    for _ in range(2):
+        assert bts.spectral(image, [CENTRE, (24, 10, 6)], [(0, 0, 0)], looseness=1).clusters.GetSize() == GRID.size
+    assert np.array_equal(mask_of(bts.spectral(image, [CENTRE])), first) and calls == ["Lesion", "cluster"]
     image[30, 30, 30] = 0
     bts.spectral(image, [CENTRE])
-    assert len(calls) == 2
+    assert calls == ["Lesion", "cluster", "Lesion"]
+
+
+@settings(derandomize=True, max_examples=12, deadline=None)
+@given(
+    st.lists(st.tuples(POINTS, st.booleans()), min_size=2, max_size=6, unique_by=lambda each: each[0]), st.floats(-1, 1)
+)
+def test_an_inside_point_never_removes_tumour_and_an_outside_point_never_adds_any(points, looseness):
+    image, chosen = phantom().scans["t1c"], {True: [phantom().tumour_centre], False: []}
+    before = mask_of(bts.spectral(image, chosen[True], looseness=looseness))
+    for offset, inside in points:
+        chosen[inside].append(np.add(phantom().tumour_centre, offset) * (0.7, 0.7, 0.7) + 3)
+        after = mask_of(bts.spectral(image, chosen[True], chosen[False], looseness=looseness))
+        assert (before <= after).all() if inside else (after <= before).all()
+        before = after
+
+
+def test_a_point_leaves_a_like_structure_that_it_is_not_in_alone():
+    lobes = [ball(9, (20, 10 + side * 21, 6)) & ~ball(16) for side in (1, -1)]
+    image = head((lobes[0] | lobes[1], 175), (ball(16), 190))
+    before, after = (mask_of(bts.spectral(image, [CENTRE], outside)) for outside in ([], [(20, 34, 6)]))
+    assert before[lobes[0]].mean() > 0.7 and after[lobes[0]].mean() < 0.4
+    assert after[lobes[1]].sum() > 0.97 * before[lobes[1]].sum()
+
+
+@pytest.mark.parametrize("radius", [4, 7, 24])
+def test_a_round_enhancing_mass_in_a_real_head(ms_head, radius):
+    """As a meningioma or a metastasis would show. This head is in the test part."""
+    scan = read_volume(next(ms_head.glob("t1*.nii.gz")))
+    centre = scan.grid.index_to_ras(np.array(scan.grid.size) / 2) + np.array([32, 0, 22])
+    z, y, x = np.indices(scan.grid.shape, sparse=True)
+    offsets = (np.array([x, y, z], object) - scan.grid.ras_to_index(centre)) * scan.grid.spacing
+    mass = sum(offsets**2) <= radius**2
+    voxels = np.where(mass, scan.voxels / 3 + 1.5 * np.median(scan.voxels[mass]), scan.voxels)
+    assert dice(mass, mask_of(bts.spectral(Volume(voxels, scan.grid), [centre]))) > (0.7 if radius < 5 else 0.85)
 
 
 def test_only_the_surroundings_of_the_points_are_clustered_in_a_long_image():
@@ -224,7 +264,7 @@ def test_only_the_surroundings_of_the_points_are_clustered_in_a_long_image():
 
 def test_cancelling_leaves_the_next_call_sound():
     def cancel(fraction, message):
-        if message == "Merging clusters":
+        if message == "Outlining" and fraction > 0.5:
             raise bts.Cancelled
 
     image = head((ball(14), 170))
@@ -286,8 +326,8 @@ def test_a_refused_command_writes_nothing(words, tmp_path, monkeypatch, capsys):
 
 
 def test_a_patient_kept_out_of_the_fit(patient):
-    case = Patient(patient("Brats18_2013_20_1"))
-    image, truth = case.image("flair"), case.regions()["whole"]
+    case = bts.find_case(patient("BraTS2021_00003"))
+    image, truth = read_image(case.scans["flair"]), region_mask(bts.read_tumour(case.labels), "whole")
     assert dice(truth, mask_of(bts.spectral(image, [ras_of(deepest(truth), image)]))) > 0.88
 
 

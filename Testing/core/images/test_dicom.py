@@ -75,7 +75,8 @@ def test_slices_that_end_as_analyze_files_do(tmp_path):
 def test_a_series_gives_its_date_and_its_slices_headers(tmp_path):
     write_enhanced(tmp_path / "all", frames_of(SCAN))
     series = series_at(tmp_path)
-    places = [h.PerFrameFunctionalGroupsSequence[at].PlanePositionSequence[0] for h, at in series.headers()]
+    groups = pydicom.dcmread(series.files[0]).PerFrameFunctionalGroupsSequence
+    places = [groups[frame.index].PlanePositionSequence[0] for _, frame in series.slices]
     assert series.study_date == date(2023, 1, 5)
     indices = series.grid().lps_to_index([place.ImagePositionPatient for place in places])
     assert np.allclose(indices, [(0, 0, at) for at in range(9)], atol=1e-3)

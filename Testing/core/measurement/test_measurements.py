@@ -157,7 +157,9 @@ def test_labels_report_only_the_regions_they_can_tell():
 def test_change_across_grids_and_conventions():
     shapes = [(1, (25, 0, 0), 19.2), (3, (25, 0, 0), 12), (3, (-40, 20, 0), 8)]
     earlier = painted(grid_about_zero((0.8, 0.8, 2), (0, 8, 5)), *shapes, convention="decathlon")
-    result = bts.measure(painted(grid_about_zero(), *ring((28, 0, 0)), (ENHANCING, (-40, -20, 0), 3)), earlier=earlier)
+    present = painted(grid_about_zero(), *ring((28, 0, 0)), (ENHANCING, (-40, -20, 0), 3))
+    assert [row["status"] for row in bts.measure(present, earlier=earlier).lesions] == ["matched", *["unmatched"] * 2]
+    result = bts.measure(present, earlier=earlier, registered=True)
     assert [row["status"] for row in result.lesions] == ["matched", "new", "gone"]
     assert [row["change_percent"] for row in result.lesions] == pytest.approx([100 * 1.25**3 - 100, None, -100], abs=3)
     assert result.diameters[0]["change_percent"] == pytest.approx(100 * 1.25**2 - 100, abs=5)

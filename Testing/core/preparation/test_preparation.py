@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from braintumorseg import Cancelled
 from braintumorseg.geometry.grid import Grid
+from braintumorseg.geometry.rigid import matrix_of
 from braintumorseg.images.cases import find_case
 from braintumorseg.images.phantom import make_phantom
 from braintumorseg.images.reading import read_into
@@ -59,7 +60,7 @@ def test_orientation_and_scale_change_nothing(stripped):
 
 def test_oblique_scans_whose_geometry_differs_by_rounding_are_not_interpolated(stripped):
     scans, turn = only(stripped[0], "flair", "t1c"), sitk.Euler3DTransform((0, 0, 0), 0.3, 0.1, -0.2)
-    oblique = {name: Grid.of(scan).moved(turn).image(array(scan)) for name, scan in scans.items()}
+    oblique = {name: Grid.of(scan).moved(matrix_of(turn)).image(array(scan)) for name, scan in scans.items()}
     oblique["flair"].SetOrigin(np.round(oblique["flair"].GetOrigin(), 2).tolist())
     assert np.array_equal(array(scan_of(prepare(oblique), "flair")), array(scan_of(prepare(scans), "flair")))
 
@@ -118,7 +119,9 @@ def test_motion_is_undone_the_same_way_every_time(stripped):
 
 def test_a_scan_with_a_distant_origin_is_brought_back(stripped):
     scans = only(stripped[0], "t2", "t1c")
-    away = Grid.of(scans["t2"]).moved(sitk.TranslationTransform(3, (150, -90, 200))).image(array(scans["t2"]))
+    away = (
+        Grid.of(scans["t2"]).moved(matrix_of(sitk.TranslationTransform(3, (150, -90, 200)))).image(array(scans["t2"]))
+    )
     back = prepare(scans | {"t2": away}).transforms["t2"]
     middle = np.array(scans["t2"].TransformIndexToPhysicalPoint((80, 100, 75)))
     assert back.TransformPoint((middle + np.array((150, -90, 200))).tolist()) == pytest.approx(middle, abs=0.7)
@@ -226,6 +229,6 @@ def test_registration_ends_in_one_place_wherever_it_starts(ms_head):
         motion = sitk.Euler3DTransform(
             points[0].tolist(), *random.uniform(-0.2, 0.2, 3), random.uniform(-15, 15, 3).tolist()
         )
-        back = find_motion(scans["flair"], scans["t2"].moved(motion)).transform
+        back = find_motion(scans["flair"], scans["t2"].moved(matrix_of(motion))).transform
         ends.append([back.TransformPoint(motion.TransformPoint(point)) for point in points.tolist()])
     assert np.ptp(ends, axis=0).max() < 0.15

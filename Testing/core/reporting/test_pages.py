@@ -87,7 +87,7 @@ def test_views_are_radiological_whatever_the_storage_order(orientation, decoded)
 def test_overlay_copes_with_no_tumour_and_a_blank_scan(phantom, decoded):
     nothing = read_tumour(phantom.labels * 0)
     assert decoded(overlay_png(Volume.of(phantom.scans["t1"]), nothing)).mean() > 40
-    assert decoded(overlay_png(Volume.of(phantom.scans["t1"] * 0), nothing)).mean() < 1
+    assert decoded(overlay_png(Volume.of(phantom.scans["t1"] * 0), nothing)).mean() < 2  # The letters and the scale.
 
 
 def test_report_is_self_contained_and_shows_what_was_measured(phantom, tmp_path, decoded):
@@ -96,12 +96,22 @@ def test_report_is_self_contained_and_shows_what_was_measured(phantom, tmp_path,
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert not any(tag in ("script", "link") or "href" in attributes for tag, attributes in page.tags)
     pictures = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
-    assert len(pictures) == 4
-    pixels = decoded(base64.b64decode(pictures[0].removeprefix("data:image/png;base64,")))
+    assert len(pictures) == 2 + 4
+    pixels = decoded(base64.b64decode(pictures[2].removeprefix("data:image/png;base64,")))
     assert (pixels == np.round(np.multiply(colour_of("necrosis"), 255))).all(axis=-1).any()
     assert page.text.count(name) == 3
-    assert f"{result.rows[0]['volume_ml']:.3f}" in page.text
+    assert f"{result.rows[0]['volume_ml']:.1f}" in page.text
     assert f"{result.diameters[0]['longest_mm']:.1f}" in page.text
+
+
+def test_the_first_page_has_the_users_heading_a_sentence_and_rounded_numbers(phantom, result, tmp_path):
+    found = bts.report(result, tmp_path / "r.html", title="Study 7", date="3 <March>")
+    first = Page((tmp_path / "r.html").read_text(encoding="utf-8").partition('class="details"')[0])
+    row, size = found.rows[0], found.diameters[0]
+    assert "Study 7" in first.text and "3 <March>" in first.text and sum(tag == "img" for tag, _ in first.tags) == 2
+    sentence = f"measures {row['volume_ml']:.0f} mL, with its largest part in the left {row['lobe']} lobe"
+    assert any(sentence in text for text in first.text)
+    assert f"{size['longest_mm']:.0f} \N{MULTIPLICATION SIGN} {size['perpendicular_mm']:.0f}" in first.text
 
 
 def test_command_reports_on_a_patient_folder_without_naming_it(phantom, tmp_path):
@@ -110,7 +120,7 @@ def test_command_reports_on_a_patient_folder_without_naming_it(phantom, tmp_path
         write_image(image, folder / f"{name}.nrrd")
     assert main(["measure", str(folder / "seg.nrrd"), "--scan", str(folder), "--report", str(tmp_path / "r.html")]) == 0
     text = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert re.findall(r"<figcaption>(\w+)", text) == ["FLAIR", "T1", "T1c", "T2"]
+    assert re.findall(r"<figcaption>(\w+)", text) == ["T1c", "FLAIR", "FLAIR", "T1", "T1c", "T2"]
     assert "Surname" not in text
 
 

@@ -48,5 +48,11 @@ def test_a_speck_of_enhancement_stands_only_if_it_is_sure(result, speck, label):
     assert judged(result, [(MAIN, (0, 1, 0, 0, 0)), (SPECK, speck)]) == ["oedema", label]
 
 
+@pytest.mark.parametrize(("share", "label"), [(0.6, "oedema"), (0.8, "non-enhancing")])
+def test_an_island_of_core_must_be_likelier_than_the_main_one(result, share, label):
+    parts = [(MAIN, (0, 0.4, 0, 0.6, 0)), (FURTHER, (0, 1 - share, 0, share, 0))]
+    assert judged(result, parts) == ["non-enhancing", label]
+
+
 def test_a_region_does_not_lose_for_being_split_into_classes(result):
     assert judged(result, [(MAIN, (0.02, 0.38, 0.2, 0.22, 0.18))]) == ["non-enhancing"]

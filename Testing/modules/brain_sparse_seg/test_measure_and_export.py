@@ -36,7 +36,7 @@ def test_tables_and_lines_agree_with_the_core_and_are_replaced_by_the_next_run(d
     ui.measureBox.collapsed = False
     desktop.click(panel, ui.measureButton)
     desktop.click(panel, ui.measureButton)
-    assert len(slicer.util.getNodesByClass("vtkMRMLTableNode")) == 3
+    assert len(slicer.util.getNodesByClass("vtkMRMLTableNode")) == 4
     regions, volumes = panel.measure.tables["regions"].node, [row["volume_ml"] for row in expected.rows]
     assert np.allclose(column(regions, "volume_ml"), volumes, atol=0.05)
     assert [ui.regionsTable.item(row, 1).text() for row in range(3)] == [f"{each:.1f}" for each in volumes[:3]]

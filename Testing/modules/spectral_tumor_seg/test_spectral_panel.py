@@ -18,6 +18,7 @@ from braintumorseg_slicer.segments import (
     segment_ids,
     segment_mask,
     segment_name,
+    write_classes,
     write_segments,
 )
 from braintumorseg_slicer.space import voxels_of
@@ -167,6 +168,39 @@ def test_accept_adds_a_segment_and_disturbs_no_other(user):
     assert np.array_equal(segment_mask(theirs, old, Grid.of(phantom().labels)), before)
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == [theirs] and not previews()
     assert not user.ui.insideButton.checked and not user.ui.acceptButton.enabled
+
+
+def test_undo_removes_the_last_point_of_any_kind(user):
+    inside = user.place(user.ui.insideButton, centre())
+    first, outside = user.sees(), user.place(user.ui.outsideButton, centre(0, 16, 0))
+    user.place(user.ui.insideButton, centre(0, -10, 0))
+    for left in ((1, 1), (1, 0)):
+        user.ui.undoButton.click()
+        assert (inside.GetNumberOfControlPoints(), outside.GetNumberOfControlPoints()) == left
+    assert np.array_equal(user.sees(), first)
+    user.ui.undoButton.click()
+    user.wait()
+    assert not previews() and not user.ui.undoButton.enabled
+
+
+def test_accept_adds_to_a_class_and_leaves_the_other_classes_their_voxels(user):
+    result, labels = create_segmentation("Result", like=user.volume), sitk.GetArrayFromImage(phantom().labels)
+    labels = np.where(labels == 4, 4, 0).astype(np.uint8)
+    labels[3:6, 3:6, 3:6] = 2
+    grid = Grid.of(phantom().labels)
+    ids = write_classes(result, Volume(labels, grid), {2: "oedema", 4: "enhancing"})
+    user.ui.segmentationSelector.setCurrentNode(result)
+    user.ui.segmentBox.currentText = "oedema"
+    user.place(user.ui.insideButton, centre())
+    shown = user.sees()
+    user.desktop.click(user.panel, user.ui.acceptButton)
+    assert segment_ids(result) == list(ids.values()) and not user.ui.segmentNameEdit.enabled
+    assert np.array_equal(segment_mask(result, ids[2], grid), (labels == 2) | (shown & (labels != 4)))
+    assert np.array_equal(segment_mask(result, ids[4], grid), labels == 4)
+    result.GetSegmentation().RemoveSegment(ids[2])
+    assert user.ui.segmentBox.currentText == "A new segment"
+    with pytest.raises(bts.InputError, match="no segments called 'oedema'"):
+        user.panel.logic.spectral(user.volume, [centre()], segmentation=result, segment="oedema")
 
 
 def test_accept_right_after_a_change_takes_that_change(user):

@@ -106,6 +106,24 @@ def test_single_segments_of_one_segmentation_are_raters(desktop, panel):
     assert panel.controls.result.estimate.sensitivity == pytest.approx(bts.staple([*MASKS[:2], MASKS[3]]).sensitivity)
 
 
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_reopened_scene_moves_the_threshold_without_its_inputs(desktop, panel, tmp_path, edited):
+    inputs = label_maps()
+    run_all(desktop, panel)
+    panel.ui.threshold.value = 0.01
+    if edited:
+        consensus = panel.controls.result.consensus
+        segments.write_segments(consensus, Volume.of(image(ball(3), SPACING)), {1: segments.segment_ids(consensus)[0]})
+    for node in inputs:
+        slicer.mrmlScene.RemoveNode(node)
+    desktop.save_and_reopen(tmp_path)
+    before = panel.controls.result.consensus
+    panel.ui.threshold.value = 0.99
+    after, expected = panel.controls.result.consensus, voxels(bts.staple(MASKS, threshold=0.99).consensus)
+    assert np.array_equal(mask_of(after), expected) and expected.sum() < voxels(bts.staple(MASKS).consensus).sum()
+    assert np.array_equal(mask_of(before), ball(3)) if edited else after is before
+
+
 def test_the_matching_is_shown_changed_and_saved_with_the_scene(desktop, panel, tmp_path):
     for number, name in enumerate(("Lesion", "lesion", "Herd")):
         segmentation(f"rater {number}", **{name: MASKS[number], "node": ball(4 + number)})

@@ -16,7 +16,7 @@ from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images import annotation, archives, storage
 from braintumorseg.images.acquisition import Acquisition
-from braintumorseg.images.dicom.instances import STRUCTURE_MODALITIES, Frame, Instance, read_instance, read_tags
+from braintumorseg.images.dicom.instances import STRUCTURE_MODALITIES, Frame, Instance, read_instance
 from braintumorseg.images.dicom.pixels import read_frames, stored_type
 from braintumorseg.images.dicom.tags import is_dicom
 from braintumorseg.images.limits import FEWEST_SLICES, refuse_oversized
@@ -77,11 +77,6 @@ class Series:
     def files(self) -> list[Path]:
         """In order of name."""
         return sorted({instance.path for instance, _ in self.slices})
-
-    def headers(self) -> list[tuple[Any, int]]:
-        """For each slice of the volume, its file's pydicom dataset without pixels, and its frame there, from 0."""
-        datasets = {path: read_tags(path).dataset for path in self.files}
-        return [(datasets[instance.path], frame.index) for instance, frame in self.slices]
 
     def grid(self) -> Grid:
         """From the slices' positions; Spacing Between Slices is often absent, wrong or negative."""

@@ -22,6 +22,9 @@ from braintumorseg.images.dicom.series import instances_among, plane_axes, serie
 from braintumorseg.images.dicom.tags import Tags, is_dicom
 from braintumorseg.images.limits import refuse_oversized
 
+MAKER, RECORD_GROUP = "BrainTumorSeg", 0x0071
+"""The manufacturer of our own files, and the private group that holds their record."""
+
 # As a share of the slice spacing: how far a frame or a contour may lie from its slice.
 _OFF_SLICE = 0.1
 _SAME_PLANE_MM = 0.05
@@ -55,6 +58,7 @@ class Structures:
     reference: Grid | None
     """That of the series that was outlined, if it lies nearby."""
     notes: tuple[str, ...] = ()
+    record: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,10 +93,12 @@ class StructureFile:
         try:
             tags = read_tags(self.instance.path)
             structures, reference = _structures(tags), _outlined_grid(self.instance, tags)
+            record = tags.private_text(RECORD_GROUP, MAKER)
             if self.instance.is_damaged or not structures:
                 raise ValueError("it ends early")
             if self.instance.modality == "SEG":
-                return _layered(self, structures, *_segment_frames(self, tags, reference), reference)
+                found = _layered(self, structures, *_segment_frames(self, tags, reference), reference)
+                return replace(found, record=record)
             grid, drawings = _contour_slices(self, tags, reference)
         except InputError:
             raise
@@ -100,7 +106,9 @@ class StructureFile:
             raise archives.damaged(self) from error
         note = f"The contours were filled in {_OWN_PIXEL_MM} mm pixels, since no series beside them has their slices."
         return replace(
-            _layered(self, structures, grid, drawings, reference), notes=() if grid == reference else (note,)
+            _layered(self, structures, grid, drawings, reference),
+            notes=() if grid == reference else (note,),
+            record=record,
         )
 
 
@@ -112,6 +120,13 @@ def structure_file(path: Path) -> StructureFile | None:
     except OSError as error:
         raise formats.unreadable(path, error) from error
     return StructureFile(found[0]) if len(found) == 1 and found[0].modality in STRUCTURE_MODALITIES else None
+
+
+def is_own_structure_file(path: Path) -> bool:
+    """Whether we wrote it. A program that edits a SEG or an RTSTRUCT names itself as the manufacturer."""
+    with suppress(ValueError):
+        return bool(structure_file(path)) and read_tags(path).text("Manufacturer") == MAKER
+    return False
 
 
 def _structures(tags: Tags) -> list[Structure]:

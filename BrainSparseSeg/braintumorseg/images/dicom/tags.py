@@ -1,4 +1,4 @@
-"""Reading a DICOM file's tags. Only this file uses pydicom, which takes long to import and so waits until needed."""
+"""Reading a DICOM file's tags. pydicom takes long to import and so waits until needed."""
 
 import math
 import warnings
@@ -84,6 +84,13 @@ class Tags:
         value = self._converted(keyword, found)
         several = isinstance(value, list | _pydicom().multival.MultiValue)
         return "" if value is None else "\\".join(map(str, value if several else [value])).strip(" \0")
+
+    def private_text(self, group: int, creator: str) -> str:
+        """The first element of a private block, which holds ASCII as bytes."""
+        try:
+            return bytes(self.dataset.private_block(group, creator)[0].value).decode("ascii").strip(" \0")
+        except (LookupError, TypeError, ValueError):
+            return ""
 
     def words(self, keyword: str) -> list[str]:
         """The values of a code string."""

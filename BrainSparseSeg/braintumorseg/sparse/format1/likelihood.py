@@ -33,7 +33,7 @@ class StagedStudy(CodedStudy):
     """The weights of T1c and of enclosure by enhancement, and the intercept."""
 
     cycles, smallest_lesion_ml = 4, 0.3
-    smallest_main_lesion_ml = 0.0
+    smallest_main_lesion_ml = needed_by_core_islands = 0.0
     needed_by_main_lesion, needed_by_further_lesions, needed_by_specks = 0.65, 0.75, 0.75
 
     def costs_of(self, probabilities: Floats) -> Floats:

@@ -4,7 +4,6 @@ import zlib
 
 import numpy as np
 import pydicom
-import pytest
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
@@ -158,10 +157,3 @@ def write_rtstruct(path, outlines, grid, roles=None, **tags):
         for number, name in reversed(numbered)
     ]
     return save(dataset, path)
-
-
-@pytest.fixture(name="tmp_path")
-def tmp_path_without_neighbours(tmp_path):
-    """An outline's series is sought in the neighbouring folders, where other tests leave series with the same UID."""
-    (tmp_path / "files").mkdir()
-    return tmp_path / "files"

@@ -25,12 +25,14 @@ from Testing.app.user import (
     nodes,
     open_module,
     pause,
+    pixel_of,
     press,
     red_view,
     texts_of,
     unfold,
     wait_until,
 )
+from Testing.dicom_files import write_series
 from Testing.modules.brain_sparse_seg.scene_steps import dice, mask_of, masks_of, same_masks, whole_of
 from Testing.real_data import DATA, ORIGINAL_PATIENT
 
@@ -333,3 +335,59 @@ class TrainingAndCohorts(PanelTest):
         ui.cohortOutput.findChild(qt.QLineEdit).clear()
         self.panel.update()
         self.assertEqual((ui.cohortOutput.currentPath, ui.cohortButton.enabled), ("", False))
+
+
+class FollowingAndHandingOn(PanelTest):
+    def test_a_stroke_on_a_scan_that_moved_lands_where_it_was_painted(self):
+        flair = sitk.Image(PHANTOM.scans["flair"])
+        flair.SetOrigin(np.add(flair.GetOrigin(), (30, -25, 0)).tolist())
+        scans = add_scans("Phantom", PHANTOM.scans | {"flair": flair})
+        pause()
+        finish(self.panel, self.ui.applyButton)
+        result = self.panel.settings.node("result")
+        result.GetDisplayNode().SetOpacity(0)
+        slicer.util.setSliceViewerLayers(background=scans["flair"])
+        self.assertFalse(is_coloured_at(PHANTOM.tumour_centre))
+        on_tumour, on_other_side = (
+            red_view()[*pixel_of(np.multiply(PHANTOM.tumour_centre, (side, 1, 1)))[::-1], 0] for side in (1, -1)
+        )
+        self.assertGreater(on_tumour, on_other_side + 60)
+        self.assertEqual(scans["flair"].GetOrigin()[:2], tuple(-np.array(flair.GetOrigin()[:2])))
+
+        before = whole_of(result).sum()
+        unfold(self.panel.correct.ui.correctBox)
+        press(self.panel.correct.ui.paintButton)
+        drag_in_slice(PHANTOM.tumour_centre, np.add(PHANTOM.tumour_centre, (6, 0, 0)))
+        finish(self.panel, self.panel.correct.ui.updateButton)
+        self.assertEqual(
+            nodes("SliceComposite")[0].GetBackgroundVolumeID(), self.panel.logic.aligned(result)["flair"].GetID()
+        )
+        self.assertLess(whole_of(result).sum(), before)
+
+    def test_visits_are_compared_and_the_report_opens(self):
+        ui = self.panel.follow.ui
+        unfold(ui.followBox)
+        for name in ("2024-04-05", "2024-01-05"):
+            self.answers.append(choose(write_patient(self.folder / name)))
+            press(ui.addVisitFolderButton)
+        ui.followOutput.currentPath = str(self.folder / "out")
+        finish(self.panel, ui.followButton)
+        self.assertEqual(
+            [row[:2] for row in texts_of(ui.followTable)[1:]], [["2024-01-05", "baseline"], ["2024-04-05", "stable"]]
+        )
+        self.assertEqual(self.opened, [str(self.folder / "out" / "report.html")])
+
+    def test_dicom_and_a_surface_that_slicer_puts_on_the_tumour(self):
+        result, ui = self.segment_phantom(), self.panel.export.ui
+        write_series(self.folder / "mr", bts.Volume.of(PHANTOM.scans["t1c"]), "T1 post", FrameOfReferenceUID="1.2.3")
+        unfold(ui.exportBox)
+        ui.exportSeries.currentPath = str(self.folder / "mr")
+        for kind in ("DICOM Seg", "DICOM RT", "STL"):
+            self.answers.append(choose(self.folder / "tumour", kind))
+            finish(self.panel, ui.exportButton)
+        for name in ("tumour.dcm", "tumour.rtstruct.dcm"):
+            self.assertAlmostEqual(bts.measure(self.folder / name).rows[0]["volume_ml"], 0.008 * whole_of(result).sum())
+        bounds, wanted = np.zeros((2, 6))
+        slicer.util.loadModel(str(self.folder / "tumour.stl")).GetRASBounds(bounds)
+        result.GetRASBounds(wanted)
+        self.assertLess(np.abs(bounds - wanted).max(), 4)

@@ -54,11 +54,18 @@ class Outlining(AppTest):
         drag_in_slice(np.add(beside, (60, 0, 0)), np.add(beside, (14, 0, 0)))
         self.settle()
         self.assertLess(float(ui.volumeLabel.text.split()[0]), float(first.split()[0]))
-        self.panel.settings.node("outside").RemoveAllControlPoints()
+        press(ui.undoButton)
         self.settle()
+        self.assertEqual(ui.volumeLabel.text, first)
         finish(self.panel, ui.acceptButton)
         (made,) = nodes("Segmentation")
         self.assertGreater(dice(mask_of(made, "tumour"), sitk.GetArrayFromImage(PHANTOM.labels) > 0), 0.85)
+        before = mask_of(made, "tumour").sum()
+        ui.segmentBox.currentText, ui.loosenessSlider.value = "tumour", 1
+        self.settle()
+        finish(self.panel, ui.acceptButton)
+        self.assertEqual(made.GetSegmentation().GetNumberOfSegments(), 1)
+        self.assertGreater(mask_of(made, "tumour").sum(), before)
 
     def test_previews_are_in_no_selector_or_tree_and_are_not_saved(self):
         others = [open_module(name).parent for name in ("BrainSparseSeg", "StapleValidation")]

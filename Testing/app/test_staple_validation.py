@@ -56,6 +56,17 @@ class Consensus(AppTest):
         self.assertEqual(len(display.GetVisibleSegmentIDs()), 1)
         self.assertTrue(is_coloured_at(PHANTOM.tumour_centre))
 
+    def test_the_threshold_moves_after_the_scene_is_reopened(self):
+        self.assertTrue(slicer.util.saveScene(str(self.folder / "scene.mrb")))
+        slicer.mrmlScene.Clear(0)
+        slicer.util.loadScene(str(self.folder / "scene.mrb"))
+        pause()
+        result = self.panel.controls.result
+        before = slicer.util.arrayFromTableColumn(result.summary_table, "consensus_ml")[0]
+        self.ui.threshold.value = 0.999
+        self.assertLess(slicer.util.arrayFromTableColumn(result.summary_table, "consensus_ml")[0], before)
+        self.assertEqual(len(nodes("Segmentation")), 2)
+
     def test_dice_shows_without_scrolling_and_no_text_is_cut(self):
         headings, *rows = texts_of(self.ui.performanceView)
         self.assertEqual(headings, ["Rater", "Dice", "Sensitivity", "Specificity", "Volume (mL)"])

@@ -1,12 +1,13 @@
-"""CPU times of measure, report and export on small, usual and ten-times-usual label maps, and their errors.
+"""Times of measure, report and each export on small, usual and ten-times-usual label maps, and errors on known shapes.
 
 python -m Testing.benchmarks.measure_speed DATA
 """
 
-import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,48 +15,53 @@ from scipy.spatial.transform import Rotation
 
 import braintumorseg as bts
 from braintumorseg.geometry.grid import Grid
-from braintumorseg.images.cases import find_cases
+from braintumorseg.geometry.volume import Volume
+from braintumorseg.images.reading import read_volume
 from braintumorseg.images.writing import write_image
-from braintumorseg.labels.tumour import read_tumour
-from Testing.images import read_image, resample
+from Testing.benchmarks.markdown import print_table
+from Testing.benchmarks.timing import median_seconds
+from Testing.dicom_files import write_series
 
 VOXELS_TIMES_USUAL = (1 / 8, 1, 10)
-
-
-def seconds(call, *arguments, **options):
-    """Of CPU time, in this process and its children."""
-    start = sum(os.times()[:4])
-    call(*arguments, **options)
-    return sum(os.times()[:4]) - start
 
 
 def command(*words):
     subprocess.run([sys.executable, "-m", "braintumorseg", *words], check=True, capture_output=True)
 
 
-def print_times(case, work):
-    labels, scan, page, out = (work / name for name in ("labels.nii.gz", "t1c.nii.gz", "r.html", "out.seg.nrrd"))
-    original, t1c = read_tumour(case.labels).labels, read_image(case.scans["t1c"])
-    usual = Grid.of(original)
-    bts.report(original, page, scans=t1c)  # Imports are part of the command's time only.
-    print("| Voxels | `measure` | `report` | `export` |\n|---|---|---|---|")
+def actions(work):
+    """By title, the Python call and the command."""
+    labels, scan, series = work / "labels.nii.gz", work / "t1c.nii.gz", work / "series"
+    yield "`measure`", partial(bts.measure, labels), ["measure", labels]
+    words = ["measure", labels, "--scan", scan]
+    yield "with features", partial(bts.measure, labels, scans=scan, features=True), [*words, "--features"]
+    yield "`report`", partial(bts.report, labels, work / "r.html", scans=scan), [*words, "--report", work / "r.html"]
+    for title, name, options in (
+        ("`export`: labels", "out.seg.nrrd", {"to": "decathlon"}),
+        ("mask with 10 mm margin", "mask.nii.gz", {"region": "whole", "margin": 10}),
+        ("STL", "out.stl", {}),
+        ("DICOM SEG", "out/seg.dcm", {"reference": series}),
+        ("RTSTRUCT", "out/rt.dcm", {"reference": series, "format": "rtstruct"}),
+    ):
+        flags = [word for key, value in options.items() for word in (f"--{key}", str(value))]
+        yield title, partial(bts.export, labels, work / name, **options), ["export", labels, "-o", work / name, *flags]
+
+
+def print_times(case, scratch):
+    result, t1c, times, sizes = bts.segment(case), read_volume(case.scans["t1c"]), defaultdict(list), []
     for factor in np.cbrt(VOXELS_TIMES_USUAL):
+        usual, work = t1c.grid, scratch / f"{factor:.1f}"
         size, spacing = np.round(np.multiply(usual.size, factor)).astype(int), np.divide(usual.spacing, factor)
         grid = Grid(tuple(size.tolist()), tuple(spacing), usual.origin, usual.direction)
-        write_image(resample(original, grid, labels=True), labels)
-        write_image(resample(t1c, grid, labels=True), scan)
-        pairs = [
-            (seconds(bts.measure, labels), seconds(command, "measure", labels)),
-            (
-                seconds(bts.report, labels, page, scans=scan),
-                seconds(command, "measure", labels, "--scan", scan, "--report", page),
-            ),
-            (
-                seconds(bts.export, labels, out, to="decathlon"),
-                seconds(command, "export", labels, "--to", "decathlon", "-o", out),
-            ),
-        ]
-        print("|", "x".join(map(str, size)), *(f"| {call:.2f} / {shell:.2f}" for call, shell in pairs), "|")
+        scan = Volume(t1c.on(grid, nearest=True).astype(np.int16), grid)
+        bts.export(result, work / "labels.nii.gz", reference=grid)
+        write_image(scan, work / "t1c.nii.gz")
+        write_series(work / "series", scan, "T1 post", FrameOfReferenceUID="1.2.3")
+        sizes.append("x".join(map(str, size)))
+        for title, call, words in actions(work):
+            each = (median_seconds(one, 1 if factor > 1 else 3)[0] for one in (call, partial(command, *words)))
+            times[title].append("{:.2f} / {:.2f}".format(*each))
+    print_table(["Seconds, call / command", *sizes], [[title, *own] for title, own in times.items()])
 
 
 def print_errors(count=50):
@@ -87,7 +93,5 @@ def print_errors(count=50):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        print_times(
-            next(case for case in find_cases(sys.argv[1]) if case.short_name == "BraTS2021_00003"), Path(folder)
-        )
+        print_times(bts.find_case(next(Path(sys.argv[1]).glob("*/BraTS2021_00003"))), Path(folder))
     print_errors()

@@ -17,7 +17,6 @@ from Testing.benchmarks.stock_pipeline import stock_seconds
 from Testing.benchmarks.timing import median_seconds
 from Testing.images import resample
 
-REPEATS = 3
 # Linux only. A child's ru_maxrss would start from this process's own size.
 _COMMAND = """import sys
 from braintumorseg.cli.main import main

@@ -10,7 +10,7 @@ from Testing.benchmarks.segment_speed import resized
 
 # A middling tumour, a small one and a large one.
 PATIENTS = ("BraTS2021_00003", "Brats18_CBICA_AQR_1", "BraTS-SSA-00057-000")
-PARTS = ("segment", "panel", "raw", "cohort", "measure", "spectral", "validation")
+PARTS = ("segment", "panel", "raw", "cohort", "measure", "follow", "spectral", "validation")
 
 
 def run(benchmark, *words):
@@ -39,6 +39,7 @@ def main():
         "raw": lambda: run("raw_scans", data, "--speed"),
         "cohort": lambda: run("cohort_speed", data),
         "measure": lambda: run("measure_speed", data),
+        "follow": lambda: run("follow_up", data, "--speed"),
         "spectral": lambda: run("spectral_speed", data),
         "validation": lambda: run("validation_speed"),
     }

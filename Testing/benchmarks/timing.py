@@ -3,13 +3,11 @@
 import statistics
 import time
 
-REPEATS = 3
 
-
-def median_seconds(action):
+def median_seconds(action, repeats=3):
     """And what the action gave."""
     seconds = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
         outcome = action()
         seconds.append(time.perf_counter() - start)

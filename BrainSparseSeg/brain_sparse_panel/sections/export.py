@@ -11,7 +11,7 @@ _FORMATS = {
     ".nrrd": "NRRD label map",
     ".mha": "MetaImage label map",
     ".nii": "Uncompressed NIfTI label map",
-    ".seg.dcm": "DICOM Segmentation",
+    ".dcm": "DICOM Segmentation",
     ".rtstruct.dcm": "DICOM RT Structure Set",
     ".stl": "STL surface",
 }

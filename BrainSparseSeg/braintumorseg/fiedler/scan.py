@@ -97,7 +97,9 @@ def _depth(tissue: Mask, spacing: Points) -> Floats:
         (1, 1) if length * size > _SMALLEST_HEAD_MM / 2 and length > 1 else (0, 0)
         for length, size in zip(tissue.shape, spacing, strict=True)
     ]
-    distance = ndimage.distance_transform_edt(np.pad(sampled, margins), spacing * step).astype(np.float32)
+    padded = np.pad(sampled, margins)
+    distance, box = np.zeros(padded.shape, np.float32), bounding_box(padded, 1)
+    distance[box] = ndimage.distance_transform_edt(padded[box], spacing * step) if padded.any() else 0
     nearest = [
         np.arange(length) // factor + margin
         for length, factor, (margin, _) in zip(tissue.shape, step, margins, strict=True)

@@ -8,15 +8,29 @@ from numpy.typing import ArrayLike
 
 from braintumorseg.geometry.arrays import Array, Box, Floats
 
+_ROWS_A_BAND, _LEAST_FOR_BANDS = 16, 400_000
+
 
 def along_axes(volumes: Floats, matrices: Sequence[Floats]) -> Floats:
     """Apply one (new length, old length) matrix along each of z, y and x of (..., z, y, x)."""
     along_z, along_y, along_x = matrices
     *leading, depth, height, width = volumes.shape
-    result = np.matmul(along_z, volumes.reshape(-1, depth, height * width))
-    result = np.matmul(along_y, result.reshape(-1, height, width))
+    result = _product(along_z, volumes.reshape(-1, depth, height * width))
+    result = _product(along_y, result.reshape(-1, height, width))
     result = result.reshape(-1, width) @ along_x.T
     return result.reshape(*leading, len(along_z), len(along_y), len(along_x))
+
+
+def _product(matrix: Floats, stack: Floats) -> Floats:
+    """Each few rows of a filter's matrix reach only a band of its columns, and the rest is left out."""
+    if stack.size < _LEAST_FOR_BANDS or matrix.shape[1] < 4 * _ROWS_A_BAND:
+        return np.matmul(matrix, stack)
+    result = np.empty((len(stack), len(matrix), stack.shape[2]), np.result_type(matrix, stack))
+    for rows in (slice(first, first + _ROWS_A_BAND) for first in range(0, len(matrix), _ROWS_A_BAND)):
+        used = np.flatnonzero(matrix[rows].any(axis=0))
+        band = slice(used[0], used[-1] + 1) if len(used) else slice(1)
+        np.matmul(matrix[rows, band], stack[:, band], out=result[:, rows])
+    return result
 
 
 @lru_cache(maxsize=256)

@@ -88,7 +88,7 @@ class Volume:
             places = [(start + step * np.arange(count), length) for start, step, count, length in ends][::-1]
             inside = [(along >= -0.5) & (along < length - 0.5) for along, length in places]
             matrices = [linear_matrix(*place) * row[:, None] for place, row in zip(places, inside, strict=True)]
-            return along_axes(needed.voxels.astype(np.float32), matrices)
+            return along_axes(needed.voxels.astype(np.float32, copy=False), matrices)
         image = needed.image()
         method, pixel = (
             (sitk.sitkNearestNeighbor, image.GetPixelID()) if nearest else (sitk.sitkLinear, sitk.sitkFloat32)

@@ -41,7 +41,7 @@ CREDITS = (
 )
 # Each stage goes on from the last: the parts of the split that it learns from, its steps, and its learning rate.
 STAGES = ((("training",), 3800, 1.0), (("training", "tuning"), 5000, 0.7))
-CLICK_STAGES = ((("training",), 2600, 0.8),)
+CLICK_STAGES = ((("training",), 2600, 0.8), (("training", "tuning"), 1200, 0.45))
 HIGH_GRADE = ("brats2018-hgg", "more-hgg", "brats2013")
 _EXTRACTOR_STEPS = 2000
 CLASSES = (HEALTHY, NECROSIS, OEDEMA, NON_ENHANCING, ENHANCING)

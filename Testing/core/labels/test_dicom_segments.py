@@ -12,9 +12,9 @@ from braintumorseg.images.cases import find_cases
 from braintumorseg.images.dicom.contours import filled
 from braintumorseg.images.reading import read_volume
 from Testing import dicom_files
+from Testing.apart import tmp_path_without_neighbours  # noqa: F401
 from Testing.dicom_files import (
     scan,
-    tmp_path_without_neighbours,  # noqa: F401
     write_rtstruct,
     write_seg,
     write_series,

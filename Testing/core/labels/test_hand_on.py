@@ -21,7 +21,8 @@ from braintumorseg.geometry.grid import Grid
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.dicom.contours import filled, traced
 from braintumorseg.images.reading import read_volume
-from Testing.dicom_files import OBLIQUE, scan, tmp_path_without_neighbours, write_series  # noqa: F401
+from Testing.apart import tmp_path_without_neighbours  # noqa: F401
+from Testing.dicom_files import OBLIQUE, scan, write_series
 from Testing.images import whole_mask
 
 GRID = Grid((45, 39, 14), (0.9, 1.1, 3.0), (4.0, -7.0, 9.0), OBLIQUE)

@@ -261,7 +261,7 @@ class MeasuringAndExporting(PanelTest):
         unfold(ui.measureBox)
         finish(self.panel, ui.measureButton)
         headings, whole, *_ = texts_of(ui.regionsTable)
-        self.assertEqual(headings[:5], ["Region", "Volume (mL)", "Lesions", "Side", "Centre R (mm)"])
+        self.assertEqual(headings[:5], ["Region", "Volume (mL)", "Lesions", "Side", "Lobe"])
         self.assertEqual(whole[:4], ["whole", self.ui.wholeVolume.text.removesuffix(" mL"), "1", "left"])
         self.assertTrue(in_sight(ui.regionsTable))
         self.assertNotRegex(json.dumps(texts_of(ui.diametersTable)), r"_|nan|\.\d\d")

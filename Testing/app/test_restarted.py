@@ -13,7 +13,7 @@ class Restarted(AppTest):
         self.assertFalse(heartbeat.is_beating(FOLDER / "worker"))
 
     def test_the_trained_model_is_still_in_the_list(self):
-        self.assertEqual(open_module("BrainSparseSeg").advanced.ui.model.itemText(1), "Trained")
+        self.assertEqual(open_module("BrainSparseSeg").advanced.ui.model.itemText(2), "Trained")
 
     def test_a_saved_scene_updates_to_the_same_outline(self):
         slicer.util.loadScene(str(FOLDER / "corrected.mrb"))

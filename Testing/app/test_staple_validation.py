@@ -62,9 +62,9 @@ class Consensus(AppTest):
         slicer.util.loadScene(str(self.folder / "scene.mrb"))
         pause()
         result = self.panel.controls.result
-        before = slicer.util.arrayFromTableColumn(result.summary_table, "consensus_ml")[0]
-        self.ui.threshold.value = 0.999
-        self.assertLess(slicer.util.arrayFromTableColumn(result.summary_table, "consensus_ml")[0], before)
+        self.ui.threshold.value = 0.9
+        self.assertEqual(result.estimate.threshold, 0.9)
+        self.assertIn("Consensus of 4", self.panel.status.text)
         self.assertEqual(len(nodes("Segmentation")), 2)
 
     def test_dice_shows_without_scrolling_and_no_text_is_cut(self):

@@ -9,7 +9,7 @@ from braintumorseg.images.naming import SEQUENCES, title_of
 from braintumorseg.images.reading import read_scans
 from braintumorseg.labels.classes import REGIONS
 from Testing.benchmarks.markdown import joined, print_table
-from Testing.benchmarks.patients import parser_for, patients, truth
+from Testing.benchmarks.patients import BRATS, parser_for, patients, truth
 
 GROUPS = {
     "high grade": ("brats2018-hgg", "more-hgg"),
@@ -36,7 +36,8 @@ def column(runs, key):
 
 def print_sources(runs):
     rows = []
-    for name, own in {"all": runs, **{g: [r for r in runs if r["source"] in s] for g, s in GROUPS.items()}}.items():
+    groups = {"all": runs, **{g: [r for r in runs if r["source"] in s] for g, s in GROUPS.items()}}
+    for name, own in filter(lambda group: group[1], groups.items()):
         dice, error = column(own, "dice"), column(own, "candidate_ml")[:, 0] / column(own, "reference_ml")[:, 0] - 1
         distances = joined(np.median(column(own, "hd95_mm"), axis=0), 1)
         figures = joined(dice.mean(axis=0)), joined(np.median(dice, axis=0)), f"{dice[:, 0].min():.2f}"
@@ -64,12 +65,13 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("--subsets", action="store_true", help="every subset of the sequences, not only FLAIR with T1c")
     parser.add_argument("--complete", action="store_true", help="all four sequences only")
+    parser.add_argument("--high-grade", action="store_true", help="those patients only")
     arguments = parser.parse_args()
     every = [subset for count in (3, 2, 1) for subset in combinations(SEQUENCES, count) if subset != ("t1",)]
     runs = {
         subset: [] for subset in [SEQUENCES, *([] if arguments.complete else every if arguments.subsets else [PAIR])]
     }
-    for source, case in patients(arguments):
+    for source, case in patients(arguments, GROUPS["high grade"] if arguments.high_grade else BRATS):
         scans = read_scans(case.scans)
         for subset, own in runs.items():
             own.append(scored(source, case, {name: scans[name] for name in subset}, arguments.model))

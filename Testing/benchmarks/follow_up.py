@@ -79,13 +79,10 @@ def print_speed(source, case):
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("--speed", action="store_true")
-    parser.add_argument("--every", type=int, default=1, help="take every nth patient")
     arguments, random = parser.parse_args(), np.random.default_rng(0)
     if arguments.speed:
         return print_speed(*patients(arguments)[0])
-    return print_accuracy(
-        [followed(*each, arguments.model, random) for each in patients(arguments)[:: arguments.every]]
-    )
+    return print_accuracy([followed(*each, arguments.model, random) for each in patients(arguments)])
 
 
 if __name__ == "__main__":

@@ -16,11 +16,13 @@ def parser_for(description):
     parser.add_argument("data", type=Path, help="one folder a source")
     parser.add_argument("--part", choices=PARTS, default="tuning", help="make choices on tuning; only report test")
     parser.add_argument("--model", help="in place of the one that ships")
+    parser.add_argument("--every", type=int, default=1, help="take every nth patient")
     return parser
 
 
 def patients(arguments, sources=BRATS):
-    return [(source, case) for source, case in public_cases(arguments.data, arguments.part) if source in sources]
+    found = [(source, case) for source, case in public_cases(arguments.data, arguments.part) if source in sources]
+    return found[:: getattr(arguments, "every", 1)]
 
 
 def truth(source, case):

@@ -30,8 +30,8 @@ class ClusterSettings:
 
     @classmethod
     def paper(cls) -> "ClusterSettings":
-        """The values of Archip, Jolesz and Warfield (2007), on our intensity scale."""
-        return cls(dif_pixels=5.0, dif_clusters=50.0, window=10, radius=1.5, slice_wise=True, resolution_mm=0.0)
+        """The values of Archip, Jolesz and Warfield (2007), on the intensity scale that suited them best."""
+        return cls(5.0, 50.0, window=10, radius=1.5, slice_wise=True, resolution_mm=0.0, tissue_spread=45.0)
 
     def __post_init__(self) -> None:
         require_within("DifPixels", self.dif_pixels, 0, 1000)

@@ -104,8 +104,8 @@ def test_report_is_self_contained_and_shows_what_was_measured(phantom, tmp_path,
     assert f"{result.diameters[0]['longest_mm']:.1f}" in page.text
 
 
-def test_the_first_page_has_the_users_heading_a_sentence_and_rounded_numbers(phantom, result, tmp_path):
-    found = bts.report(result, tmp_path / "r.html", title="Study 7", date="3 <March>")
+def test_the_first_page_has_the_users_heading_a_sentence_and_rounded_numbers(phantom, tmp_path):
+    found = bts.report(phantom.labels, tmp_path / "r.html", scans=phantom.scans, title="Study 7", date="3 <March>")
     first = Page((tmp_path / "r.html").read_text(encoding="utf-8").partition('class="details"')[0])
     row, size = found.rows[0], found.diameters[0]
     assert "Study 7" in first.text and "3 <March>" in first.text and sum(tag == "img" for tag, _ in first.tags) == 2

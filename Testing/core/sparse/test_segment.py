@@ -151,3 +151,11 @@ def test_finding_nothing_on_sequences_that_hide_faint_tumours_is_doubted():
     found = bts.segment(t1c=scans["t1"])
     assert NO_TUMOUR in found.warnings
     assert found.doubtful
+
+
+def test_the_papers_model_is_built_in_and_needs_every_sequence(stripped):
+    scans, labels = ({name: scan[:, :, 60:90] for name, scan in stripped[0].items()}, stripped[1][:, :, 60:90])
+    result = bts.segment(**scans, model="paper", force=True)
+    assert result.settings["recipe"] == "paper" and bts.compare(labels > 0, result).rows[0]["dice"] > 0.6
+    with pytest.raises(bts.InputError, match="needs all of its sequences"):
+        bts.segment(flair=scans["flair"], model="paper")

@@ -51,7 +51,7 @@ def test_cases_in_the_scene_teach_own_classes_and_sequences(desktop, panel, quic
     assert dice(mask_of(result, "lesion"), sitk.GetArrayViewFromImage(phantom.labels) > 0) > 0.3
 
     slicer.mrmlScene.Clear(0)
-    assert (advanced.model.currentIndex, advanced.model.count) == (0, 2)
+    assert (advanced.model.currentIndex, advanced.model.count) == (0, 3)
     advanced.model.currentIndex = 1
     assert panel.settings["model"] == str(tmp_path / "Lesions.btsmodel") and advanced.otherSequences.text == "adc"
 
@@ -82,7 +82,7 @@ def test_a_model_file_joins_the_list_unless_it_is_damaged(desktop, panel, quick_
     desktop.chosen_path = tmp_path / "bad.btsmodel"
     desktop.chosen_path.write_bytes(b"PK")
     desktop.click(panel, ui.addModelButton)
-    assert "damaged" in panel.status.text and ui.model.count == 1
+    assert "damaged" in panel.status.text and ui.model.count == 2
     desktop.chosen_path = quick_model
     desktop.click(panel, ui.addModelButton)
     assert (ui.model.count, ui.model.currentText) == (2, "Quick")

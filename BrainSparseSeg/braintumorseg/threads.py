@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from braintumorseg import itk as sitk
 from braintumorseg.progress import Progress, silent
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # Each thread holds working arrays, and memory bandwidth gives out before more threads help.
 MOST_THREADS = 8
@@ -55,3 +56,9 @@ def thread_map(
     finally:
         pool.shutdown(cancel_futures=True)
     return results
+
+
+def together(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of two unlike jobs, run side by side."""
+    one, other = thread_map(lambda job: job(), (first, second))
+    return cast("Result", one), cast("Other", other)

@@ -8,6 +8,7 @@ import braintumorseg as bts
 from braintumorseg.images.naming import SEQUENCES, title_of
 from braintumorseg.images.reading import read_scans
 from braintumorseg.labels.classes import REGIONS
+from braintumorseg.sparse.result import GUESSED_CORE
 from Testing.benchmarks.markdown import joined, print_table
 from Testing.benchmarks.patients import BRATS, parser_for, patients, truth
 
@@ -27,7 +28,8 @@ def scored(source, case, scans, model):
     rows = {row["region"]: row for row in bts.compare(truth(source, case), result, regions=REGIONS).rows}
     columns = ("dice", "hd95_mm", "ppv", "sensitivity", "kappa", "reference_ml", "candidate_ml")
     scores = {key: np.array([rows[region][key] if region in rows else np.nan for region in REGIONS]) for key in columns}
-    return scores | {"source": source, "name": case.name, "doubt": result.doubt, "doubtful": result.doubtful}
+    opinion = {"doubt": result.doubt, "doubtful": result.doubtful, "guessed": GUESSED_CORE in result.warnings}
+    return scores | opinion | {"source": source, "name": case.name}
 
 
 def column(runs, key):
@@ -59,6 +61,8 @@ def print_doubt(runs):
     dice, doubted = column(runs, "dice"), column(runs, "doubtful")
     bad = (np.nanmean(dice, axis=1) < BAD_DICE) | (dice[:, 0] < BAD_WHOLE)
     print(f"Doubted: {doubted[bad].sum()} of {bad.sum()} bad results, {doubted[~bad].sum()} of {(~bad).sum()} others.")
+    warned = doubted | column(runs, "guessed")
+    print(f"Doubted, or warned of a guessed core: {warned[bad].sum()} bad results, {warned[~bad].sum()} others.")
 
 
 def main():

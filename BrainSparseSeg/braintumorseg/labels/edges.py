@@ -24,7 +24,11 @@ def is_cut_off(tumour: Volume, scanned: Grid, brain: Volume | None = None) -> bo
     box = bounding_box(tumour.voxels)
     if box == NOWHERE:
         return False
-    points = tumour.grid.cropped(box).index_to_lps(np.argwhere(tumour.voxels[box])[:, ::-1])
+    # What reaches farthest in any direction is the first or the last voxel of a row.
+    inside = tumour.voxels[box] != 0
+    z, y = np.nonzero(inside.any(axis=2))
+    ends = inside.argmax(axis=2)[z, y], inside.shape[2] - 1 - inside[..., ::-1].argmax(axis=2)[z, y]
+    points = tumour.grid.cropped(box).index_to_lps(np.vstack([np.column_stack([x, y, z]) for x in ends]))
     if _faces_touched(points, scanned, 0).any():
         return True
     if brain is None or (box := bounding_box(brain.voxels)) == NOWHERE:

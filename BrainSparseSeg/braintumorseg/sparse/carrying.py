@@ -16,6 +16,7 @@ from braintumorseg.sparse.labelling import CodedStudy
 _MOST_REACH_MM = 45
 # A line points beyond itself and a dab does not: the reach is this much of the length by which it exceeds its width.
 _REACH_OF_LINES, _REACH_OF_DABS = 1.5, 0.25
+_MOST_CARRIED, _EDGE = 30, 0.8
 _ATOMS, _SPARSITY = 4, 0.001
 # The constant component of a signal. It is large, so that a residual is close to a plain distance.
 _CONSTANT = 6.0
@@ -48,14 +49,22 @@ def separate_strokes(painted: Mask, spacing: int) -> Iterator[Stroke]:
         yield Stroke(box, reframed(own, place, box), float(reach))
 
 
-def within_reach(stroke: Stroke, spacing: int) -> Floats:
-    """(z, y, x): 1 on the stroke, falling to 0 at its reach."""
+def distance_from(stroke: Stroke, spacing: int) -> Floats:
+    """(z, y, x) of its box, in millimetres."""
     if stroke.reach_mm < 10:
-        distance = ndimage.distance_transform_edt(~stroke.painted, spacing)
-    else:
-        halved = ndimage.distance_transform_edt(block_means(stroke.painted) == 0, 2 * spacing).astype(np.float32)
-        distance = upsample(halved, 2, whole_box(stroke.painted.shape))
-    return np.clip(2.5 * (1 - distance / (stroke.reach_mm + 0.01)), 0, 1).astype(np.float32)
+        return ndimage.distance_transform_edt(~stroke.painted, spacing).astype(np.float32)
+    halved = ndimage.distance_transform_edt(block_means(stroke.painted) == 0, 2 * spacing).astype(np.float32)
+    return upsample(halved, 2, whole_box(stroke.painted.shape))
+
+
+def _within_reach(pull: Floats, stroke: Stroke, spacing: int) -> Floats:
+    """The pull, falling to 0 at the stroke's reach. Tissue that goes on past that has no edge to stop at, so there the
+    stroke takes only so many times its own volume."""
+    distance, reach = distance_from(stroke, spacing), stroke.reach_mm + 0.01
+    taken, most = distance[pull > 0.5], _MOST_CARRIED * np.count_nonzero(stroke.painted)
+    if len(taken) > most and taken.max() > _EDGE * reach:
+        reach = min(reach, 1.25 * float(np.partition(taken, most)[most]))
+    return pull * np.clip(2.5 * (1 - distance / np.float32(reach)), 0, 1)
 
 
 def influence(coded: CodedStudy, labels: Labels, stroke: Stroke, allowed: Mask) -> Floats:
@@ -86,7 +95,7 @@ def influence(coded: CodedStudy, labels: Labels, stroke: Stroke, allowed: Mask) 
     # Coarse voxels on a sharp edge are mixtures that look like nothing, so there each voxel is judged alone.
     edge = beside > pull + 0.3
     pull[edge] = np.maximum(pull[edge], np.minimum(beside[edge], likeness(fine[:, edge].T)))
-    return pull * within_reach(stroke, spacing)
+    return _within_reach(pull, stroke, spacing)
 
 
 def _likeness_to(examples: Floats) -> Callable[[Floats], Floats]:
@@ -112,7 +121,7 @@ def struck_lesions(labels: Labels, stroke: Stroke, kept: Mask, spacing: int) -> 
     lesions = connected_components(labels)[0]
     for number in set(lesions[stroke.painted].tolist()) - {0} - set(lesions[kept].tolist()):
         lesion = lesions == number
-        if within_reach(stroke, spacing)[lesion].min() > 0:
+        if distance_from(stroke, spacing)[lesion].max() <= stroke.reach_mm:
             box = bounding_box(lesion, 1)
             depth = ndimage.distance_transform_edt(lesion[box])
             struck |= lesion & (depth[stroke.painted[box]].max() >= 0.7 * depth.max())

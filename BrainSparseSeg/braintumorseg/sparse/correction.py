@@ -66,7 +66,7 @@ def correct(
             raise InputError(f"The strokes of {name} lie outside the scan.")
         voxels[inside] = values[name]
     progress(1, "Done")
-    corrected = result_of(origin, Volume(voxels, grid), classes, coded.doubt(found), smoothness)
+    corrected = result_of(origin, Volume(voxels, grid), classes, found, smoothness)
     # Strokes are a person's work, which no later run of the model may replace.
     return replace(corrected, provenance=replace(corrected.provenance, edited=bool(painted)))
 

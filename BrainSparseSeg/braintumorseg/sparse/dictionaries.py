@@ -1,7 +1,7 @@
 """The paper's decision rule: a voxel is coded against all classes' atoms, and each class is judged by its residual."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Dictionaries:
         signals = self.signals(descriptions)
         residuals = self.coder.residuals(signals, self.coder.encode(signals))
         return softmax(np.ascontiguousarray((self.priors - np.float32(self.sharpness) * residuals).T), 0)
+
+    def favouring_tumour(self, odds: float) -> "Dictionaries":
+        """With the prior odds of every class but the first, which is healthy, multiplied."""
+        return replace(self, priors=np.append(self.priors[:1], self.priors[1:] + np.float32(np.log(odds))))
 
     def arrays(self) -> dict[str, Floats]:
         """As a model file holds them."""

@@ -16,7 +16,7 @@ from braintumorseg.labels.classes import ENHANCING, HEALTHY, OEDEMA, REGIONS, li
 from braintumorseg.sparse.mrf import Field
 
 MOST_SMOOTHNESS = 10
-_SPECK_ML = 1.0
+_SPECK_ML, _HARDLY_ML = 1.0, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,10 +152,18 @@ class CodedStudy:
         """The field's labels as they are reported, and the class of each index."""
         return labels, self.classes
 
+    def guesses_core(self, labels: Labels) -> bool:
+        """Whether a tumour hardly enhances on T1c. Its core's probabilities then say little of how right it is."""
+        if not {OEDEMA, ENHANCING} <= set(self.classes):
+            return False
+        sizes = np.bincount(labels.ravel().take(self.voxels), minlength=len(self.classes)) * self.grid.voxel_ml
+        return bool(sizes[1:].any() and sizes[self.classes.index(ENHANCING)] < _HARDLY_ML)
+
     def doubt(self, labels: Labels) -> float:
         """One minus the Dice that the probabilities predict. With no tumour, it grows with what was dropped.
 
         It is the mean over the regions found, in which a speck counts little, or the whole tumour's if that is more.
+        A core that is guessed is left out, since it always gets a warning of its own.
         """
         found, totals = labels.ravel().take(self.voxels), self.probabilities.sum(axis=1)
         groups, doubts, weights = [set(self.classes[1:]), *REGIONS.values()], [], []
@@ -165,7 +173,7 @@ class CodedStudy:
                 doubts.append(1 - 2 * shared / (count + totals[np.array(members)].sum()))
                 weights.append(count / (count + _SPECK_ML / self.grid.voxel_ml))
         if doubts:
-            return float(max(doubts[0], np.average(doubts, weights=weights)))
+            return float(max(doubts[0], 0 if self.guesses_core(labels) else np.average(doubts, weights=weights)))
         return float(min((self.probabilities[0] < 0.5).sum() * self.grid.voxel_ml / 4, 1))
 
 

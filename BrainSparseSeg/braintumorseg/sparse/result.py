@@ -31,6 +31,7 @@ from braintumorseg.threads import thread_map
 
 DOUBTFUL_ABOVE = 0.25
 NO_TUMOUR = "No tumour was found."
+GUESSED_CORE = Caution("The tumour hardly enhances, so the extent of its core is a guess. Use the whole tumour.")
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,10 @@ def output_labels(origin: Origin, labels: Labels) -> tuple[Volume, dict[int, str
 
 
 def result_of(
-    origin: Origin, labels: Volume, classes: dict[int, str], doubt: float, smoothness: float
+    origin: Origin, labels: Volume, classes: dict[int, str], found: Labels, smoothness: float
 ) -> SegmentationResult:
-    """With its notes and provenance."""
+    """With its notes and provenance. `found` are the field's labels, from which `labels` were made."""
+    doubt = origin.coded.doubt(found)
     model, notes = origin.model, [*origin.notes, *([] if labels.voxels.any() else [Caution(NO_TUMOUR)])]
     unseen = unseen_regions(model.classes, origin.coded.classes)
     if "whole" in unseen and not labels.voxels.any():
@@ -150,6 +152,8 @@ def result_of(
         notes.append(Caution("A tumour that does not enhance may not show without FLAIR or T2."))
     elif doubt > DOUBTFUL_ABOVE:
         notes.append(Caution("The model doubts this result. Check it against the uncertainty volume."))
+    if origin.coded.guesses_core(found):
+        notes.append(GUESSED_CORE)
     if is_cut_off(labels, origin.reference, Volume(origin.coded.brain, origin.coded.grid)):
         notes.append(CUT_OFF)
     settings = {"model": model.name, "recipe": model.recipe, "sequences": ", ".join(origin.sequences)}

@@ -18,7 +18,7 @@ from braintumorseg.sparse.model import Model, load_model
 from braintumorseg.sparse.numbering import numbering
 from braintumorseg.sparse.result import Origin, SegmentationResult, output_labels, result_of
 from braintumorseg.sparse.visibility import can_show_tumour, visible_classes
-from braintumorseg.threads import single_threaded_blas
+from braintumorseg.threads import single_threaded_blas, together
 
 
 def segment(
@@ -59,13 +59,14 @@ def segment(
         notes = (*_sequence_notes(used, list(scans), model, coded), *case.notes, *prepared.notes)
 
         progress(0.85, "Cutting the graph")
-        found = coded.solve(smoothness)
-        pose = atlas_pose(Volume(prepared.brain, prepared.grid))
+        found, pose = together(
+            lambda: coded.solve(smoothness), lambda: atlas_pose(Volume(prepared.brain, prepared.grid))
+        )
         registration = Registration(prepared.reference.upright(), prepared.scans, pose)
         origin = Origin(
             model, coded, found, smoothness, prepared.reference, labels, tuple(used), notes, scans, registration
         )
-        result = result_of(origin, *output_labels(origin, found), coded.doubt(found), smoothness)
+        result = result_of(origin, *output_labels(origin, found), found, smoothness)
     progress(1, "Done")
     return result
 

@@ -29,8 +29,8 @@ MOST_PATIENTS = 300
 PAPER_SPARSITY, PAPER_ATOMS, PAPER_PATCH, PAPER_TAILS = 0.02, 16, 3, 0.5
 # The weight of the constant component, without which a patch's brightness is lost.
 _CONSTANT, _OVERSAMPLING = 1.5, 10
-# The random field shrinks a tumour, so most of the oversampling is left in its prior odds.
-_PRIOR_ODDS = 0.5
+# Factors on the prior odds of tumour, which the random field shrinks. The paper's undoes part of the oversampling.
+_ODDS, _PAPER_ODDS = 1.5, 0.5
 _VIEWS, _SAMPLES, _STEPS = 30, 400_000, 1500
 
 
@@ -106,7 +106,7 @@ def fit_default(
         return _some(*described.fine(suspects(lattice, tumour)), _thinned(labels, settings), count, random)
 
     fine = learned(draw_samples(patients, near_suspects, settings, True, part_of(second, 0, 0.8)), second)
-    return ResidualLikelihood(descriptor, coarse, fine)
+    return ResidualLikelihood(descriptor, coarse, fine.favouring_tumour(_ODDS))
 
 
 def fit_paper(
@@ -147,10 +147,7 @@ def patch_dictionaries(samples: Samples, settings: Settings) -> Dictionaries:
         odds = code_in_batches(learned, lambda run: samples.descriptions[vague[run]], len(vague)).T * allowed[vague]
         allowed[vague] = odds == odds.max(axis=1, keepdims=True)
         learned = learn_dictionaries(replace(samples, allowed=allowed), mean, scale, *options)
-    balanced = tuned(learned, samples, 300, settings.seed, atoms=False)
-    return replace(
-        balanced, priors=balanced.priors + np.log(_PRIOR_ODDS, dtype=np.float32) * (np.arange(len(balanced.priors)) > 0)
-    )
+    return tuned(learned, samples, 300, settings.seed, atoms=False).favouring_tumour(_PAPER_ODDS)
 
 
 def _thinned(labels: Labels, settings: Settings) -> Labels:

@@ -35,6 +35,7 @@ from braintumorseg.workflows.visits import Date, Visit, dated_cases, outlined
 
 AFTER_SURGERY = "The model has not been tested after surgery or radiotherapy. Check every outline."
 IMAGING_ONLY = "This is an imaging response: RANO also needs the steroid dose, clinical status and a confirming scan."
+_RESAMPLING_PERCENT = 5
 _FILES = ("visits.csv", "lesions.csv", "report.html")
 
 
@@ -183,7 +184,9 @@ def _assessed(visits: Sequence[Visit], wanted: str | None, by: str) -> FollowUp:
 
     notes: list[str] = []
     rows, usable, spoilt = list[Row](), [0], ""
-    noise = REPEATABILITY.get(region, REPEATABILITY["core"])
+    # A person's outlines are taken at their word, but for what resampling does to them.
+    is_automatic = any(visit.tumour.provenance.is_automatic for visit in visits)
+    noise = REPEATABILITY.get(region, REPEATABILITY["core"]) if is_automatic else _RESAMPLING_PERCENT
     for index, visit in enumerate(visits):
         remarks = notes_on(Tumour(visit.tumour), visit.brain or visit.scans[own_sequence(visit.tumour, visit.scans)])
         notes += [type(note)(f"{visit.name}: {note}") for note in remarks if isinstance(note, Caution)]

@@ -110,7 +110,7 @@ def test_the_first_page_has_the_users_heading_a_sentence_and_rounded_numbers(pha
     row, size = found.rows[0], found.diameters[0]
     assert "Study 7" in first.text and "3 <March>" in first.text and sum(tag == "img" for tag, _ in first.tags) == 2
     sentence = f"measures {row['volume_ml']:.0f} mL, with its largest part in the left {row['lobe']} lobe"
-    assert any(sentence in text for text in first.text)
+    assert sentence in first.text
     assert f"{size['longest_mm']:.0f} \N{MULTIPLICATION SIGN} {size['perpendicular_mm']:.0f}" in first.text
 
 

@@ -129,3 +129,14 @@ def test_the_model_does_not_overwrite_a_corrected_result(result, tmp_path):
     bts.correct(result, {"healthy": result.labels == 1}).save(tmp_path / "fixed.nii.gz")
     with pytest.raises(bts.OutputError):
         result.save(tmp_path / "fixed.nii.gz")
+
+
+def test_a_long_stroke_in_plain_tissue_does_not_flood_it(result):
+    plain, lesion, _ = with_lesion(result, seen=True)
+    plain = replace(plain, origin=replace(plain.origin, coded=result.origin.coded))
+    z, y, x = np.round(ndimage.center_of_mass(lesion)).astype(int)
+    stroke = np.zeros(lesion.shape, bool)
+    stroke[z, y - 20 : y + 20, x - 2 : x + 3] = True
+    before = array(bts.correct(plain).labels)
+    after = array(bts.correct(plain, {"oedema": plain.origin.coded.grid.image(stroke)}).labels)
+    assert stroke.sum() < np.count_nonzero(after != before) < 45 * stroke.sum()

@@ -12,7 +12,7 @@ from braintumorseg.geometry.grid import Grid
 from braintumorseg.images.cases import find_case
 from braintumorseg.images.phantom import make_phantom
 from braintumorseg.images.reading import read_scans
-from braintumorseg.sparse.result import NO_TUMOUR
+from braintumorseg.sparse.result import GUESSED_CORE, NO_TUMOUR
 from Testing.benchmarks.patients import whole_ml
 from Testing.benchmarks.real_heads import jittered, turned
 from Testing.images import resample
@@ -38,7 +38,7 @@ def test_the_phantom_is_segmented_on_its_own_grid(phantom, result):
     scores = dice(phantom.labels, result.labels)
     assert min(scores["whole"], scores["core"]) > 0.85
     assert scores["enhancing"] > 0.75
-    assert not result.doubtful
+    assert not result.doubtful and GUESSED_CORE not in result.warnings
 
 
 def test_a_real_patient_as_published(original_patient):
@@ -142,6 +142,7 @@ def test_a_real_head_is_segmented_and_its_volume_is_steady(patient):
     scans = read_scans(case.scans)
     found = bts.segment(**scans)
     assert dice(case.labels, found)["whole"] > 0.85
+    assert GUESSED_CORE in found.warnings and not found.doubtful
     assert whole_ml(bts.segment(**jittered(scans))) == pytest.approx(whole_ml(found), rel=0.01)
     assert whole_ml(bts.segment(**turned(scans, np.random.default_rng(0)))) == pytest.approx(whole_ml(found), rel=0.03)
 

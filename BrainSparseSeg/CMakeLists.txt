@@ -269,6 +269,7 @@ set(MODULE_PYTHON_SCRIPTS
   braintumorseg_slicer/logic.py
   braintumorseg_slicer/panel.py
   braintumorseg_slicer/presentation.py
+  braintumorseg_slicer/redrawing.py
   braintumorseg_slicer/segments.py
   braintumorseg_slicer/settings.py
   braintumorseg_slicer/space.py

@@ -11,6 +11,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from braintumorseg.frontend import Progress, silent
 from braintumorseg_slicer.background.worker import Result, Run, Task, Worker, in_worker
 from braintumorseg_slicer.closing import remove_results_on_close
+from braintumorseg_slicer.redrawing import redrawing_once
 from braintumorseg_slicer.settings import Settings
 
 _POLL_MILLISECONDS = 10
@@ -20,7 +21,7 @@ class _SceneWorker(Worker):
     """A worker that Slicer's event loop keeps going, and that lets go of a patient when the scene closes."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(redrawing_once)
         self._timer = qt.QTimer()
         self._timer.setInterval(_POLL_MILLISECONDS)
         self._timer.connect("timeout()", self._tick)

@@ -12,6 +12,7 @@ from slicer.util import VTKObservationMixin
 from braintumorseg import Cancelled, InputError
 from braintumorseg.frontend import as_text
 from braintumorseg_slicer.background.worker import Result, Run, Task
+from braintumorseg_slicer.redrawing import postponed
 from braintumorseg_slicer.settings import Node, Settings
 from braintumorseg_slicer.status import StatusStrip
 
@@ -154,7 +155,7 @@ class ModulePanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def update(self, *_: object) -> None:
         """Show the parameter node in the widgets."""
-        if self.updating:
+        if self.updating or postponed(self.update):
             return
         self._showing = True
         try:

@@ -47,13 +47,18 @@ def create_volume(
 
 
 def update_volume(node: Node, image: sitk.Image) -> None:
+    set_voxels(node, Grid.of(image), space.fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)))
+
+
+def set_voxels(node: Node, grid: Grid, voxels: vtk.vtkImageData) -> None:
+    """The grid is in world space."""
     parent = space.parent_matrix(node)
     if parent is None:
         node.SetAndObserveTransformNodeID(None)
         parent = np.eye(4)
     with slicer.util.NodeModify(node):
-        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.linalg.solve(parent, Grid.of(image).ras_affine)))
-        node.SetAndObserveImageData(space.fill_vtk_image(vtk.vtkImageData(), sitk.GetArrayViewFromImage(image)))
+        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(np.linalg.solve(parent, grid.ras_affine)))
+        node.SetAndObserveImageData(voxels)
 
 
 def add_node(class_name: str, name: str, temporary: bool = False) -> Node:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import slicer
-
 from braintumorseg import InputError
 from braintumorseg.frontend import PathLike, Progress, Row, silent
 from braintumorseg_slicer import installer
@@ -93,8 +91,7 @@ class StapleValidationLogic(ModuleLogic):
         sources = [read_choice(choice, labels) for choice in choices]
         estimate = yield from in_worker(jobs.staple, sources, mask=None if mask is None else region_of(mask), **options)
         # Not as a batch update: the slice controllers hide the segments of a first segmentation that comes in one.
-        with slicer.util.RenderBlocker():
-            return StapleNodes(estimate, [choice.node for choice in choices])
+        return StapleNodes(estimate, [choice.node for choice in choices])
 
     def compare_task(
         self,

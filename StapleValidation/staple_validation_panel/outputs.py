@@ -3,16 +3,19 @@
 import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
+from typing import Literal
 
-import SimpleITK as sitk
 import slicer
+import vtk
 
 from braintumorseg import Consensus, consensus_from_bytes, consensus_to_bytes
 from braintumorseg.frontend import Row, matrix_rows, series_colours
 from braintumorseg_slicer import segments, space
 from braintumorseg_slicer.settings import Node
 from braintumorseg_slicer.tables import create_table, update_table
-from braintumorseg_slicer.volumes import add_node, update_volume
+from braintumorseg_slicer.volumes import add_node, set_voxels
+
+MapKind = Literal["probability", "disagreement"]
 
 RESULT_ATTRIBUTE = "StapleValidation.Result"
 _ESTIMATE = "StapleValidation.estimate"
@@ -32,8 +35,8 @@ class StapleNodes:
         self._written = _fingerprint(self.consensus)
         self.majority = self._segmentation("STAPLE majority vote", by_majority=True)
         self.majority.SetDisplayVisibility(False)
-        self.probability = self._volume("STAPLE probability", estimate.probability_of(None), 1.0)
-        self.disagreement = self._volume("STAPLE disagreement", estimate.image_of(estimate.fusion.disagreement()), 0.5)
+        self.probability = self._volume("probability", 1.0)
+        self.disagreement = self._volume("disagreement", 0.5)
         self.table = create_table(estimate.rows, "STAPLE performance")
         self.summary_table = create_table(estimate.summary, "STAPLE summary")
         agreement = [
@@ -99,16 +102,23 @@ class StapleNodes:
 
     def show_probability_of(self, structure: str | None) -> None:
         """Fill the probability volume for one structure, or with None for any."""
-        update_volume(self.probability, self.estimate.probability_of(structure))
+        self._fill_map(self.probability, "probability", structure)
 
-    def _volume(self, name: str, image: sitk.Image, white: float) -> Node:
-        node = add_node("vtkMRMLScalarVolumeNode", name)
+    def _fill_map(self, node: Node, kind: MapKind, structure: str | None = None) -> None:
+        image, grid = vtk.vtkImageData(), self.estimate.votes.grid
+        image.SetDimensions(grid.size)
+        image.AllocateScalars(vtk.VTK_FLOAT, 1)
+        self.estimate.fill_map(space.voxels_of(image), kind, structure)
+        set_voxels(node, grid, image)
+
+    def _volume(self, kind: MapKind, white: float) -> Node:
+        node = add_node("vtkMRMLScalarVolumeNode", f"STAPLE {kind}")
         space.follow(node, self._like)
         # The window is set before there are voxels, or Slicer would first make a histogram of them.
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetAutoWindowLevel(False)
         node.GetDisplayNode().SetWindowLevelMinMax(0.0, white)
-        update_volume(node, image)
+        self._fill_map(node, kind)
         return node
 
     def _segmentation(self, name: str, by_majority: bool = False) -> Node:

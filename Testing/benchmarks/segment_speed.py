@@ -33,14 +33,19 @@ def timings(folder, scratch):
     return median_seconds(lambda: bts.segment(**scans))[0], process, int(output.split()[-1]) / 1000
 
 
+def zoomed(grid, factor):
+    """With `factor` times the voxels."""
+    zoom = factor ** (1 / 3)
+    size, spacing = np.round(np.multiply(grid.size, zoom)).astype(int), np.divide(grid.spacing, zoom)
+    return Grid(tuple(size.tolist()), tuple(spacing), grid.origin, grid.direction)
+
+
 def resized(folder, factor, destination):
     """The patient with `factor` times the voxels."""
     destination.mkdir()
     for name, path in find_case(folder).scans.items():
         image = sitk.ReadImage(path)
-        grid, zoom = Grid.of(image), factor ** (1 / 3)
-        size, spacing = np.round(np.multiply(grid.size, zoom)).astype(int), np.divide(grid.spacing, zoom)
-        finer = resample(image, Grid(tuple(size.tolist()), tuple(spacing), grid.origin, grid.direction))
+        finer = resample(image, zoomed(Grid.of(image), factor))
         sitk.WriteImage(sitk.Cast(finer, sitk.sitkInt16), destination / f"{name}.nii.gz")
     return destination
 

@@ -1,14 +1,11 @@
-"""How long SpectralTumorSeg takes: beside Grow from seeds, beside dense solves, and through each of its doors.
+"""How long SpectralTumorSeg takes, beside Grow from seeds and beside dense solves.
 
-python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering] [doors]
+python -m Testing.benchmarks.spectral_speed DATA [clicks] [clustering]
 """
 
-import subprocess
 import sys
-import tempfile
 import time
 from argparse import Namespace
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,7 +18,6 @@ from braintumorseg.fiedler.scan import BinnedScan
 from braintumorseg.fiedler.settings import ClusterSettings
 from braintumorseg.fiedler.vectors import LEAST_SIMILARITY
 from braintumorseg.geometry.grid import Grid
-from braintumorseg.images.writing import write_image
 from Testing.benchmarks import patients as public
 from Testing.benchmarks.markdown import print_table
 from Testing.benchmarks.spectral_dense import closeness_matrix, dense_fiedler
@@ -113,64 +109,7 @@ def clustering(patients):
     )
 
 
-def doors(patients):
-    from Testing.rig.desktop import Desktop
-
-    usual, truth = read_image(patients[0][1].scans["flair"]), region_mask(public.truth(*patients[0]), "whole")
-    seed = ras_of(deepest(truth), usual)
-    further = ras_of(largest_error(truth, mask_of(bts.spectral(usual, [seed])))[0], usual)
-    images = [on_size(usual, (120, 120, 31)), on_size(usual, usual.GetSize()), on_size(usual, (512, 512, 340))]
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        desktop = Desktop(Path(folder))
-        import slicer
-
-        from braintumorseg_slicer.volumes import create_volume
-        from spectral_tumor_panel.points import point_list
-
-        panel = desktop.open("SpectralTumorSeg")
-
-        def click(role, point):
-            point_list(panel.settings, role).AddControlPointWorld(point)
-            desktop.wait_until(lambda: panel.controls.settled)
-            assert not panel.status.failed, panel.status.text
-
-        for image in images:
-            call = [timed(bts.spectral, image, [seed], outside)[1] for outside in ([], [further])]
-            path = Path(folder, "scan.nii.gz")
-            write_image(image, path)
-            words = [
-                "-m",
-                "braintumorseg",
-                "spectral",
-                path,
-                "--inside",
-                *map(str, seed),
-                "-o",
-                Path(folder, "out.nii.gz"),
-            ]
-            command = timed(
-                lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True)
-            )[1]
-            slicer.mrmlScene.Clear(0)
-            volume = create_volume(image, "Scan")
-            desktop.wait_until(lambda: panel.controls.settled and panel.logic.worker.idle)
-            clicked = [timed(click, "inside", seed)[1], timed(click, "outside", further)[1]]
-            accept = timed(desktop.click, panel, panel.ui.acceptButton)[1]
-            console = timed(panel.logic.spectral, create_volume(image, volume.GetName()), [seed])[1]
-            rows.append(
-                [
-                    " x ".join(map(str, image.GetSize())),
-                    *(f"{each:.2f}" for each in (*call, *clicked, accept, console, command)),
-                ]
-            )
-        desktop.quit()
-    print_table(["Voxels", "Call", "refined", "Panel", "refined", "Accept", "Console", "Command"], rows)
-
-
 if __name__ == "__main__":
-    root = Path(__file__).resolve().parents[2]
-    sys.path += [str(root / "BrainSparseSeg"), str(root / "SpectralTumorSeg")]
-    parts = (clicks, clustering, doors)
+    parts = (clicks, clustering)
     for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
         part(public.patients(Namespace(data=sys.argv[1], part="test")))

@@ -1,8 +1,8 @@
-"""STAPLE and compare beside their peers on real raters, how they grow, and their time through each interface.
+"""STAPLE and compare beside their peers on real raters, and how they grow.
 
-python -m Testing.benchmarks.validation_speed [peers] [command] [searches] [growth] [recovery] [interfaces]
+python -m Testing.benchmarks.validation_speed [peers] [command] [searches] [growth] [recovery]
 
-All parts but `interfaces` give processor time on one thread; set OPENBLAS_NUM_THREADS=1.
+All parts give processor time on one thread; set OPENBLAS_NUM_THREADS=1.
 """
 
 import os
@@ -204,74 +204,8 @@ def recovery():
         line(p, f"{sensitivity:.4f}", q, f"{specificity:.5f}")
 
 
-def interfaces():
-    from Testing.rig.desktop import Desktop
-
-    sys.path.insert(0, str(Path(__file__).parents[2] / "StapleValidation"))
-    with tempfile.TemporaryDirectory() as folder:
-        desktop = Desktop(Path(folder))
-        heading("6 four-class raters", "Verb", "Core", "Command line (.nii.gz)", "Console", "Panel")
-        for shape in ((48, 64, 64), USUAL, TEN_TIMES):
-            through_each_interface(desktop, shape, Path(folder, str(shape[0])))
-        desktop.quit()
-
-
-def through_each_interface(desktop, shape, folder):
-    from braintumorseg_slicer.volumes import create_volume
-
-    def command(*words):
-        subprocess.run([sys.executable, "-m", "braintumorseg", *map(str, words)], check=True, capture_output=True)
-
-    def click(button):
-        desktop.click(panel, button)
-        assert not panel.status.failed, panel.status.text
-
-    def report(verb, *calls):
-        repeats = 1 if shape == TEN_TIMES else 3
-        seconds = (timed(call, repeats=repeats, clock=time.perf_counter)[0] if call else None for call in calls)
-        line("x".join(map(str, shape[::-1])), verb, *(f"{one:.2f} s" if one else "" for one in seconds))
-
-    images, study, results = raters(KINDS[2], 6, shape), folder / "study", folder / "results"
-    files = [study / "patient" / f"rater{number}.nii.gz" for number in range(6)]
-    files[0].parent.mkdir(parents=True)
-    for one, file in zip(images, files, strict=True):
-        sitk.WriteImage(one, file)
-    panel = desktop.open("StapleValidation")
-    ui, logic = panel.ui, panel.logic
-    nodes = [create_volume(one, "rater", labels=True) for one in images]
-    desktop.wait_until(lambda: logic.worker.idle)
-    report("tick all", None, None, None, lambda: (click(ui.noneButton), click(ui.allButton)))
-    report(
-        "staple",
-        lambda: whole_staple(images),
-        lambda: command("staple", *files, "-o", folder / "consensus.nii.gz"),
-        lambda: logic.staple(nodes),
-        lambda: click(ui.applyButton),
-    )
-    report("threshold", None, None, None, lambda: ui.threshold.setValue(ui.threshold.value + 0.1))
-    panel.controls.ticks.store(dict(list(panel.controls.ticks.entries().items())[1:2]))
-    ui.reference.setCurrentNode(nodes[0])
-    report(
-        "compare, 5 rows",
-        lambda: bts.compare(*images[:2]),
-        lambda: command("compare", *files[:2]),
-        lambda: logic.compare(*nodes[:2]),
-        lambda: click(ui.compareButton),
-    )
-    if shape != TEN_TIMES:
-        ui.studyFolder.currentPath, ui.resultsFolder.currentPath = str(study), str(results)
-        report(
-            "validate, 1 patient",
-            lambda: bts.validate(study, results),
-            lambda: command("validate", study, "-o", results),
-            lambda: logic.validate(study, results),
-            lambda: click(ui.studyButton),
-        )
-    desktop.reset()
-
-
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (peers, command, searches, growth, recovery, interfaces)}
+    PARTS = {part.__name__: part for part in (peers, command, searches, growth, recovery)}
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     for name in sys.argv[1:] or PARTS:
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(os.cpu_count() if name == "interfaces" else 1)
         PARTS[name]()

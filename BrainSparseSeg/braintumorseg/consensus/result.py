@@ -18,7 +18,7 @@ from braintumorseg.display import Displayed
 from braintumorseg.errors import Caution, InputError
 from braintumorseg.files import PathLike
 from braintumorseg.geometry.arrays import Array, Floats, Mask
-from braintumorseg.geometry.boxes import reframed, shape_of, whole_box
+from braintumorseg.geometry.boxes import shape_of
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.images.own_files import refuse_replacing
 from braintumorseg.images.writing import write_image
@@ -185,9 +185,17 @@ class Consensus(Displayed):
     def save_map(self, kind: Literal["probability", "disagreement"], path: PathLike) -> None:
         """Write one of those two images, on the grid as its header had it."""
         refuse_replacing(path)
-        values = (self._probability(None) if kind == "probability" else self.fusion.disagreement()).astype(np.float32)
-        grid = self.votes.grid
-        write_image(Volume(reframed(self.in_box(values), self.votes.box, whole_box(grid.shape), values[0]), grid), path)
+        voxels = np.empty(self.votes.grid.shape, np.float32)
+        self.fill_map(voxels, kind)
+        write_image(Volume(voxels, self.votes.grid), path)
+
+    def fill_map(
+        self, target: Array, kind: Literal["probability", "disagreement"], structure: str | None = None
+    ) -> None:
+        """Write one of those two images into a (z, y, x) array of the whole grid, which spares a copy."""
+        values = (self._probability(structure) if kind == "probability" else self.fusion.disagreement()).astype("f4")
+        target[:] = values[0]
+        target[self.votes.box] = self.in_box(values)
 
     def mask_of(self, structure: str) -> sitk.Image:
         """One structure of the consensus, as 0 and 1."""

@@ -13,6 +13,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,7 @@ from braintumorseg_slicer.background.process import WorkerError, WorkerProcess
 
 Result = TypeVar("Result")
 Task = Generator[wire.Packet, Any, Result]
+Context = Callable[[], AbstractContextManager[object]]
 
 # A cancelled job normally stops at its next progress report, which keeps the process warm. After this it is killed.
 GRACE_SECONDS = 3.0
@@ -54,9 +56,10 @@ class Run(Generic[Result]):
             raise self.error
         return self._result
 
-    def advance(self, value: object = None, error: Exception | None = None) -> None:
+    def advance(self, value: object = None, error: Exception | None = None, around: Context = nullcontext) -> None:
         try:
-            self.request = self._task.send(value) if error is None else self._task.throw(error)
+            with around():
+                self.request = self._task.send(value) if error is None else self._task.throw(error)
         except StopIteration as stop:
             self._result: Result = stop.value
             self.done = True
@@ -74,7 +77,8 @@ class Run(Generic[Result]):
 class Worker:
     """Runs jobs in the order they come. The process starts with the first, and again after it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, around_results: Context = nullcontext) -> None:
+        self._around_results = around_results
         self.process: WorkerProcess | None = None
         self._waiting: deque[Run[Any]] = deque()
         self._running: Run[Any] | None = None
@@ -114,7 +118,7 @@ class Worker:
             self._running = None
             if not run.done:
                 error = WorkerError(*content) if kind == "failure" else content
-                run.advance(content, None if kind == "result" else error)
+                run.advance(content, None if kind == "result" else error, self._around_results)
             if not run.done:
                 self._waiting.appendleft(run)
         if self._running and self._running.done and time.monotonic() > self._kill_at:

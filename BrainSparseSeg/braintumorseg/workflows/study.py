@@ -95,14 +95,14 @@ def validate(
 def _examine_all(
     patients: list[Patient], run: Callable[..., list[PatientResult]], staging: Path, infer: bool, progress: Progress
 ) -> list[PatientResult]:
-    """Each patient alone, and then again those whose labels only the rest of the study explains."""
+    """Each patient alone, and last those whose labels only the rest of the study may explain."""
     folder = staging / CONSENSUS
-    findings = run([(patient, {}, folder) for patient in patients], progress=part_of(progress, 0, 0.9))
-    conventions = inferred_conventions([found.label_uses for found in findings]) if infer else []
-    if again := [at for at, inferred in enumerate(conventions) if inferred]:
-        for at in again:
-            discard_consensus(staging, patients[at].name)
-        redone = run([(patients[at], conventions[at], folder) for at in again], progress=part_of(progress, 0.9, 1))
+    findings = run(
+        [(patient, None if infer else {}, folder) for patient in patients], progress=part_of(progress, 0, 0.7)
+    )
+    if again := [at for at, found in enumerate(findings) if found.waits]:
+        conventions = inferred_conventions([found.label_uses for found in findings])
+        redone = run([(patients[at], conventions[at], folder) for at in again], progress=part_of(progress, 0.7, 1))
         for at, found in zip(again, redone, strict=True):
             findings[at] = found
     errors = {found.patient: found.error for found in findings if found.error}

@@ -26,6 +26,11 @@ class LabelUse:
             return cls(frozenset(), source.classes)
         return cls(frozenset(source.classes), CONVENTIONS.get(convention_by_values(source.classes) or ""))
 
+    @property
+    def is_open(self) -> bool:
+        """Whether other files may explain it. A lone 1 may as well be a plain mask, which says nothing of the core."""
+        return not self.classes and bool(self.values) and self.values not in _MASK_VALUES
+
 
 def inferred_conventions(patients: list[dict[str, LabelUse]]) -> list[dict[str, Classes]]:
     """For each patient, the classes of those sources' files that the rest of the study explains.
@@ -41,12 +46,7 @@ def inferred_conventions(patients: list[dict[str, LabelUse]]) -> list[dict[str, 
         name: _shared(uses, uses if any(use.classes for use in uses) else bare) for name, uses in by_source.items()
     }
     return [
-        {
-            name: classes
-            for name, use in uses.items()
-            # A lone 1 may as well be a plain mask, and then says nothing of the core.
-            if not use.classes and use.values and use.values not in _MASK_VALUES and (classes := conventions[name])
-        }
+        {name: classes for name, use in uses.items() if use.is_open and (classes := conventions[name])}
         for uses in patients
     ]
 

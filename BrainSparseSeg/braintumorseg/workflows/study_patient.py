@@ -56,18 +56,22 @@ class PatientResult:
     settings: dict[str, str | float] = field(default_factory=dict)
     contours: Drawing | None = None
     label_uses: dict[str, LabelUse] = field(default_factory=dict)
+    waits: bool = False
 
 
-def examine(task: tuple[Patient, dict[str, Classes], Path], protocol: Protocol) -> PatientResult:
+def examine(task: tuple[Patient, dict[str, Classes] | None, Path], protocol: Protocol) -> PatientResult:
     """From a patient, its sources' inferred conventions, and a folder for its consensus and probability.
 
-    Whatever goes wrong is this patient's problem alone.
+    With None for the conventions, a patient who needs some is only read, and waits. Whatever goes wrong is
+    this patient's problem alone.
     """
     patient, conventions, folder = task
     found = PatientResult(patient.name, list(patient.entries))
     roles = {entry.name: entry.role for entry in patient.sources}
     try:
-        sources = _read_sources(found, patient, protocol.options["labels"], conventions)
+        sources = _read_sources(found, patient, protocol.options["labels"], conventions or {})
+        if conventions is None and any(use.is_open for use in found.label_uses.values()):
+            return replace(found, waits=True)
         scan = _read_scans(found)
         result = _estimate(sources, roles, protocol)
         result.save(folder / f"{patient.name}{SEGMENTS if result.votes.mode == SEPARATE else LABEL_MAP}")

@@ -52,7 +52,7 @@ def test_cases_in_the_scene_teach_own_classes_and_sequences(desktop, panel, quic
 
     slicer.mrmlScene.Clear(0)
     assert (advanced.model.currentIndex, advanced.model.count) == (0, 3)
-    advanced.model.currentIndex = 1
+    advanced.model.currentIndex = 2
     assert panel.settings["model"] == str(tmp_path / "Lesions.btsmodel") and advanced.otherSequences.text == "adc"
 
 
@@ -85,7 +85,7 @@ def test_a_model_file_joins_the_list_unless_it_is_damaged(desktop, panel, quick_
     assert "damaged" in panel.status.text and ui.model.count == 2
     desktop.chosen_path = quick_model
     desktop.click(panel, ui.addModelButton)
-    assert (ui.model.count, ui.model.currentText) == (2, "Quick")
+    assert (ui.model.count, ui.model.currentText) == (3, "Quick")
 
 
 def test_a_cohort_names_the_broken_patient_and_does_the_rest(desktop, panel, quick_model, phantom, tmp_path):

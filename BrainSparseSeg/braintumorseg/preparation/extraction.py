@@ -10,7 +10,7 @@ from braintumorseg.geometry.arrays import Floats, Mask
 from braintumorseg.geometry.boxes import box_at, enclosing, shape_of, start_of
 from braintumorseg.geometry.filters import block_means, repeated
 from braintumorseg.geometry.grid import Grid
-from braintumorseg.geometry.morphology import dilate, fill_holes, largest_component
+from braintumorseg.geometry.morphology import dilate, fill_holes, largest_component, share_of
 from braintumorseg.geometry.volume import Volume
 from braintumorseg.network.architecture import CONTEXT_STEP, Architecture
 from braintumorseg.network.network import Network, compressed, scattered
@@ -22,6 +22,7 @@ EXTRACTOR = Architecture((32, 48, 64), (1, 1, 2), (1, 1), detail_width=16, detai
 # In log odds. A voxel of 8 mm that is less sure than this lies on the brain's surface, and is looked at closely.
 _SURE = 4.0
 _SMALLEST_BRAIN_ML = 100
+_AGREEMENT, _FEW_VOXELS = 0.94, 50
 _CORE_DEPTH_MM, _CRANIUM_MM, _LEAK_ML = 12, 40, 30
 
 
@@ -69,6 +70,14 @@ def _cranium(odds: Floats) -> Mask:
     return repeated(near, 2, odds.shape)
 
 
+def _agree(two: Sequence[Floats], seen: Mask) -> bool:
+    """Whether two scans show one brain, and further scans do not go on where these stop. Those then add little."""
+    one, other = ((odds > 0) & own for odds, own in zip(two, seen, strict=False))
+    either = one | other
+    beyond = dilate(either) & seen[2:].any(axis=0) & ~seen[:2].any(axis=0)
+    return share_of(either, one & other) > _AGREEMENT and np.count_nonzero(beyond) < _FEW_VOXELS
+
+
 def find_brain(scans: Sequence[Scan], lattice: Grid) -> Volume:
     """Log odds of brain, positive in one piece without holes, at half the resolution of `lattice`.
 
@@ -82,9 +91,15 @@ def find_brain(scans: Sequence[Scan], lattice: Grid) -> Volume:
 
     def look(within: Mask) -> tuple[Floats, Mask]:
         seen = covered & within
-        odds = np.stack(thread_map(lambda at: brain_odds(network, images[at] * within, seen[at]), range(len(scans))))
+
+        def odds_of(indices: range) -> list[Floats]:
+            return thread_map(lambda at: brain_odds(network, images[at] * within, seen[at]), indices)
+
+        odds = odds_of(range(min(len(scans), 2)))
+        if len(scans) > 2 and not _agree(odds, seen):
+            odds += odds_of(range(2, len(scans)))
         # A voxel just beyond every scan keeps the odds that it was given, or the brain would stop short of their edge.
-        weights = seen + np.float32(1e-3)
+        weights = seen[: len(odds)] + np.float32(1e-3)
         mean = (odds * weights).sum(axis=0) / weights.sum(axis=0)
         return mean, fill_holes(largest_component((mean > 0) & dilate(seen.max(axis=0))))
 

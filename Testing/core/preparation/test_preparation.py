@@ -232,3 +232,10 @@ def test_registration_ends_in_one_place_wherever_it_starts(ms_head):
         back = find_motion(scans["flair"], scans["t2"].moved(matrix_of(motion))).transform
         ends.append([back.TransformPoint(motion.TransformPoint(point)) for point in points.tolist()])
     assert np.ptp(ends, axis=0).max() < 0.15
+
+
+def test_a_third_scan_shows_the_brain_where_two_that_agree_stop(patient):
+    scans = {name: read_image(path) for name, path in find_case(patient("TCGA_DU_5855")).scans.items()}
+    lowest = scans["t1c"].GetDepth() // 3
+    cut = {name: scans[name][:, :, lowest:] for name in ("flair", "t1")} | only(scans, "t1c")
+    assert dice(*(brain_on(prepare(each), scans["t1c"]) for each in (scans, cut))) > 0.97

@@ -75,7 +75,7 @@ def _agree(two: Sequence[Floats], seen: Mask) -> bool:
     one, other = ((odds > 0) & own for odds, own in zip(two, seen, strict=False))
     either = one | other
     beyond = dilate(either) & seen[2:].any(axis=0) & ~seen[:2].any(axis=0)
-    return share_of(either, one & other) > _AGREEMENT and np.count_nonzero(beyond) < _FEW_VOXELS
+    return bool(share_of(either, one & other) > _AGREEMENT and np.count_nonzero(beyond) < _FEW_VOXELS)
 
 
 def find_brain(scans: Sequence[Scan], lattice: Grid) -> Volume:

@@ -112,12 +112,17 @@ def picture(png: bytes, caption: str) -> Html:
     return element("figure", image, element("figcaption", caption))
 
 
+def colour_code(colour: Sequence[float]) -> str:
+    """Of red, green and blue from 0 to 1."""
+    return f"#{bytes(round(255 * part) for part in colour).hex()}"
+
+
 def legend(colours: Mapping[str, Sequence[float]]) -> Html:
-    """Colours are red, green and blue from 0 to 1."""
-    entries = []
-    for name, colour in colours.items():
-        code = bytes(round(255 * part) for part in colour).hex()
-        entries.append(element("span", element("span", class_="swatch", style=f"background:#{code}"), name))
+    """A swatch beside each name."""
+    entries = [
+        element("span", element("span", class_="swatch", style=f"background:{colour_code(colour)}"), name)
+        for name, colour in colours.items()
+    ]
     return element("p", *entries, class_="legend")
 
 

@@ -77,7 +77,7 @@ def fit_atlas(folder: Path, cases: Sequence[Case]) -> dict[str, Array]:
     masks = [scan.voxels != 0 for scan in scans if scan.grid.same_as(BRATS_GRID)]
     to_atlas = np.eye(4) - np.diag([midline], 3)
     fine = Grid(tuple(2 * length - 1 for length in SHAPE_GRID.size), (2.0,) * 3, SHAPE_GRID.origin)
-    share = Volume(np.mean(masks, axis=0, dtype=np.float32), BRATS_GRID.moved(to_atlas)).on(fine)
+    share = Volume(np.mean(masks, axis=0).astype(np.float32), BRATS_GRID.moved(to_atlas)).on(fine)
     brain = fill_holes(share + share[..., ::-1] > 1)
     distances = np.where(
         brain, 1 - ndimage.distance_transform_edt(brain, 2), ndimage.distance_transform_edt(~brain, 2) - 1

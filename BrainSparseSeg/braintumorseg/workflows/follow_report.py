@@ -1,6 +1,7 @@
 """The follow-up report: the response, the growth curve, and the visits side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +140,10 @@ def _curves(rows: list[Row], visits: Sequence[Visit]) -> list[html.Html]:
     volumes = {wording.REGION_TITLES[name]: own for name in REGIONS if (own := series(f"{name}_ml"))}
     products = {str(wording.REGION_TITLES.get(rows[0]["region"], rows[0]["region"])): series("product_mm2")}
     styles = svg.styles_of(list(dict.fromkeys([*volumes, *products])))
+    # A region has one colour on the page. Those of the outlines are darkened, to show on white.
+    for region, colour in pictures.OUTLINE_COLOURS.items():
+        if (name := wording.REGION_TITLES[region]) in styles:
+            styles[name] = replace(styles[name], colour=html.colour_code([0.85 * part for part in colour]))
     return [
         scatter_chart(volumes, styles, x_title, "Volume (mL)", "Growth curve", joined=True).figure(),
         scatter_chart(

@@ -69,7 +69,9 @@ def dated_cases(
             raise InputError(
                 f"{sources[0]} holds {len(found)} studies that are not one patient's dated visits. Give each."
             )
-        sources = list(found)
+        # Named as they would be if they were given one by one.
+        short = len({case.short_name for case in found}) == len(found)
+        sources = [replace(case, name=case.short_name) if short else case for case in found]
     cases, days = [], []
     for source in sources:
         name = source.name if isinstance(source, Case) else Path(os.path.abspath(source)).name  # noqa: PTH100

@@ -134,7 +134,9 @@ def test_dates_come_from_dicom_from_names_or_from_the_option(head, tmp_path):
 
     visits = [folder("p/scan 2024-06-01", 1), folder("p/first", 0, "20230105"), folder("p/ses-20231109", 2)]
     for given in (visits, tmp_path / "p"):
-        assert [row["date"] for row in bts.follow(given).rows] == ["2023-01-05", "2023-11-09", "2024-06-01"]
+        rows = bts.follow(given).rows
+        assert [row["date"] for row in rows] == ["2023-01-05", "2023-11-09", "2024-06-01"]
+        assert [row["visit"] for row in rows[::2]] == ["first", "scan 2024-06-01"]
     rows = bts.follow(visits[:2], dates=["2020-01-01", None]).rows
     assert [(row["visit"], row["outlined_by"]) for row in rows] == [("scan 2024-06-01", "user"), ("first", "user")]
     for options, message in [

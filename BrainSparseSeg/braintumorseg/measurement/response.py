@@ -17,7 +17,7 @@ RESPONSES = ("baseline", "complete", "partial", "minor", "stable", "progression"
 BASELINE, COMPLETE, PARTIAL, MINOR, STABLE, PROGRESSION, NOT_EVALUABLE = RESPONSES
 # In percent: above the nadir for progression, and below the baseline for a partial and a minor response.
 THRESHOLDS = {"product": (25, 50, 25), "volume": (40, 65, 35)}
-REPEATABILITY = {"whole": 7, "core": 19, "enhancing": 26, "product": 26}
+REPEATABILITY = {"whole": 7, "core": 24, "enhancing": 26, "product": 35}
 """In percent: 19 in 20 simulated repeats of a scan changed less. Testing/benchmarks/follow_up.py measures it."""
 
 _MATCHING_MM = 2.0

@@ -13,6 +13,7 @@ from braintumorseg.geometry.arrays import Box, Floats, Indices, Mask, Points
 from braintumorseg.geometry.boxes import bounding_box, box_at, scaled, start_of, whole_box
 from braintumorseg.geometry.filters import block_means, blur, upsample
 from braintumorseg.geometry.morphology import components_at, dilate
+from braintumorseg.geometry.volume import Volume
 from braintumorseg.network.architecture import CONTEXT_STEP
 from braintumorseg.network.lattice import Lattice
 from braintumorseg.network.network import Network, compressed, scattered
@@ -24,6 +25,8 @@ _SUSPECT, _MARGIN = -3.0, 2
 # A point's effect ends where it falls to this, even if something alike lies beyond.
 _LEAST_EFFECT = 0.02
 _POINTS_KEPT = 32
+# An outside point this deep in the outline removes what is of like brightness, to this multiple of its depth.
+_DEEP_MM, _LOBE_REACH, _LIKE, _LOBE_STRENGTH = 6.0, 1.8, 0.3, 1.5
 
 Voxel = tuple[int, ...]
 
@@ -60,6 +63,7 @@ class Lesion:
         # A rim of one cell keeps every voxel's neighbours within the arrays.
         cells = np.pad(chosen[box], 1)
         self.grid = around.cropped(scaled(box_at(start_of(box) - 1, cells.shape), CONTEXT_STEP))
+        self._image = blur(Volume(image, around).on(self.grid), 0.6)
         self._flat = Lattice.of(cells).finer.finer.flat
         self.score = self._dense(cut_scores(self._features, self._flat, self.grid.shape), -SUREST)
         """Above 0 within the outline that the click alone gives."""
@@ -98,10 +102,23 @@ class Lesion:
             return None
         own, distance = self._features[rows[0]], VOXEL_MM * _distances(self.grid.shape, np.array(voxel))
         effect = self._dense(learned.point_effect(self._structure, own, distance.take(self._flat), inside), 0)
+        strength = float(learned.point_strength(self.score[voxel], own, inside))
+        if not inside and self.score[voxel] > 0:
+            # The network trusts its own outline. But all from the point to the edge is wrong if the point is right.
+            depth = float(distance[self.score <= 0].min())
+            lobe = self._like(voxel) * np.clip(_LOBE_REACH - distance / depth, 0, 0.4) / 0.4
+            effect, strength = (
+                np.maximum(effect, lobe * min(depth / _DEEP_MM, 1) ** 2),
+                max(strength, _LOBE_STRENGTH * self.score[voxel]),
+            )
         effect *= upsample(self._fade, CONTEXT_STEP, whole_box(self.grid.shape))
         effect = (effect - _LEAST_EFFECT) / np.float32(1 - _LEAST_EFFECT)
         effect *= components_at(effect > 0, [voxel], 26)
-        return inside, float(learned.point_strength(self.score[voxel], own, inside)), effect
+        return inside, strength, effect
+
+    def _like(self, voxel: Voxel) -> Floats:
+        """From 0 to 1: how near each voxel's brightness is to that one's."""
+        return np.clip(1.5 - np.abs(self._image - self._image[voxel]) / _LIKE, 0, 1)
 
     def _dense(self, values: Floats, outside: float) -> Floats:
         volume = np.full(self.grid.shape, outside, np.float32)

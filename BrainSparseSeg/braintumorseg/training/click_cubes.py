@@ -157,8 +157,9 @@ def _plain_scene(side: int, random: Generator) -> tuple[Tensor, Tensor, Tensor]:
         head = _radii(shape, middle + random.normal(0, 14, 3), 62, random)
         image = torch.where(head < 1, 0, torch.where((head > 1.08) & (head < 1.2), 1.2 * contrast, -contrast))
         brain, tissue = head < 1, head < 1.3
-    if random.random() < 0.4:
-        image[(_radii(shape, middle + random.normal(0, 12, 3), 12, random) < 1) & brain] = -contrast
+    if random.random() < 0.6:
+        ventricle = _radii(shape, middle + random.normal(0, 9, 3), random.uniform(8, 16), random) < 1
+        image[ventricle & brain] = -contrast * random.uniform(0.8, 1.3)
     if random.random() < 0.4:
         vessel = [slice(int(at), int(at) + int(random.integers(1, 4))) for at in middle + random.normal(0, 1.5, 3)]
         vessel[random.integers(3)] = slice(None)

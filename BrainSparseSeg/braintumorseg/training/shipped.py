@@ -33,15 +33,15 @@ from braintumorseg.training.heads import appearances_of, fit_weightings, heads_o
 from braintumorseg.training.patients import Example, Patient
 from braintumorseg.training.recipes import Settings, fit_default, fit_paper
 from braintumorseg.training.similarities import fit_similarities, from_encoder
-from braintumorseg.training.split import SOURCES, public_cases
+from braintumorseg.training.split import PARTS, SOURCES, public_cases
 
 CREDITS = (
     "BraTS: Menze et al. 2015, Bakas et al. 2017 and 2018, Baid et al. 2021, Adewole et al. (BraTS-Africa). "
     "TCGA-LGG: The Cancer Imaging Archive; Buda, Saha and Mazurowski 2019. Research use only."
 )
 # Each stage goes on from the last: the parts of the split that it learns from, its steps, and its learning rate.
-STAGES = ((("training",), 3800, 1.0), (("training", "tuning"), 5000, 0.7))
-CLICK_STAGES = ((("training",), 2600, 0.8), (("training", "tuning"), 1200, 0.45))
+STAGES = ((("training",), 3800, 1.0), (("training", "tuning"), 5000, 0.7), (PARTS, 4000, 0.5))
+CLICK_STAGES = ((("training",), 2600, 0.8), (("training", "tuning"), 1200, 0.45), (("training", "tuning"), 3000, 0.5))
 HIGH_GRADE = ("brats2018-hgg", "more-hgg", "brats2013")
 _EXTRACTOR_STEPS = 2000
 CLASSES = (HEALTHY, NECROSIS, OEDEMA, NON_ENHANCING, ENHANCING)

@@ -1,4 +1,4 @@
-"""Dice, distance, volume error and doubt on BraTS patients: accuracy DATA [--part test] [--subsets]"""
+"""Dice, distance, volume and doubt on BraTS patients: accuracy DATA --model FILE [--part test] [--subsets]"""
 
 from itertools import combinations
 
@@ -66,7 +66,7 @@ def print_doubt(runs):
 
 
 def main():
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs_model=True)
     parser.add_argument("--subsets", action="store_true", help="every subset of the sequences, not only FLAIR with T1c")
     parser.add_argument("--complete", action="store_true", help="all four sequences only")
     parser.add_argument("--high-grade", action="store_true", help="those patients only")

@@ -1,6 +1,7 @@
-"""`train` on six patients that the shipped encoder has not seen, scored on others: own_model DATA [--part test]"""
+"""`train` on six patients over a model's encoder, scored on others: own_model DATA --model FILE [--part test]"""
 
 import time
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from Testing.benchmarks.patients import BRATS, parser_for, patients
 
 
 def main():
-    arguments = parser_for(__doc__).parse_args()
+    arguments = parser_for(__doc__, needs_model=True).parse_args()
     six = [case for source, case in public_cases(arguments.data, "tuning") if source in BRATS][::2][:6]
     start = time.process_time()
-    model = bts.load_model(arguments.model) if arguments.model else bts.train(six)
+    encoder = bts.load_model(arguments.model).likelihood.descriptor.encoder
+    with patch("braintumorseg.training.train.shipped_encoder", lambda: encoder):
+        model = bts.train(six)
     seconds = time.process_time() - start
     runs = [scored(source, case, case.scans, model) for source, case in patients(arguments) if case not in six]
     print_table(

@@ -11,11 +11,12 @@ from braintumorseg.training.split import PARTS, SOURCES, public_cases
 BRATS = [source for source in SOURCES if source.startswith(("brats20", "more-")) and "2013" not in source]
 
 
-def parser_for(description):
+def parser_for(description, needs_model=False):
+    """The model that ships has learned from every part, so its accuracy here would flatter it."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="one folder a source")
     parser.add_argument("--part", choices=PARTS, default="tuning", help="make choices on tuning; only report test")
-    parser.add_argument("--model", help="in place of the one that ships")
+    parser.add_argument("--model", required=needs_model, help="default-2.btsmodel of training has not seen test")
     parser.add_argument("--every", type=int, default=1, help="take every nth patient")
     return parser
 

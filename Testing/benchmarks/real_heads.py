@@ -1,4 +1,4 @@
-"""Heads with skull: Dice, the brain mask, false tumour and steadiness: real_heads DATA MASKS [--part test]
+"""Heads with skull: Dice, the brain mask, false tumour and steadiness: real_heads DATA MASKS --model FILE [--part test]
 
 MASKS is a folder for deepbet's brain masks, which are made if they are not there.
 """
@@ -123,7 +123,7 @@ def print_others(arguments):
 
 
 def main():
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs_model=True)
     parser.add_argument("masks", type=Path)
     parser.add_argument("--only", nargs="+", default=["gliomas", "masks", "others"])
     arguments = parser.parse_args()

@@ -1,6 +1,6 @@
 """The experiment of Archip, Jolesz and Warfield (2007): three methods and the experts' labels, judged by STAPLE.
 
-    python -m Testing.benchmarks.spectral_study DATA OUTPUT --part test
+    python -m Testing.benchmarks.spectral_study DATA OUTPUT --model FILE --part test
 
 It takes every fifth BraTS patient of that part.
 OUTPUT receives the study folder and the results of `validate`. The structure is the whole tumour.
@@ -30,7 +30,7 @@ def segmentations(case, whole, flair, model):
 
 
 def main():
-    parser = parser_for(__doc__)
+    parser = parser_for(__doc__, needs_model=True)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     against_experts = {}

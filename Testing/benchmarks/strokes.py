@@ -1,4 +1,4 @@
-"""What simulated strokes gain, and what a stray dab costs: strokes DATA [--part test]
+"""What simulated strokes gain, and what a stray dab costs: strokes DATA --model FILE [--part test]
 
 A stroke is a line with a 5 mm brush along the largest error, in the axial slice through its deepest point. It is
 clipped to the error and painted with the true class.
@@ -101,7 +101,7 @@ def stray_dabs(result, random):
 
 
 def main():
-    arguments, random = parser_for(__doc__).parse_args(), np.random.default_rng(0)
+    arguments, random = parser_for(__doc__, needs_model=True).parse_args(), np.random.default_rng(0)
     scores, updates, moved = defaultdict(list), [], []
     for _, case in patients(arguments):
         result = bts.segment(**case.scans, model=arguments.model, labels="brats2021")

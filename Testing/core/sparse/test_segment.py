@@ -59,7 +59,8 @@ def test_orientation_and_intensity_scale_do_not_matter(phantom, result):
     }
     found = bts.segment(**changed).labels
     assert Grid.of(found) == Grid.of(changed["t1c"])
-    assert dice(result.labels, resample(found, Grid.of(result.labels), labels=True))["whole"] > 0.995
+    back = resample(found, Grid.of(result.labels), labels=True)
+    assert dice(result.labels, bts.read_tumour(back, "brats2013"))["whole"] > 0.995
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from braintumorseg.labels.patterns import find_patterns, total
 from braintumorseg.labels.segment import Segment
 from braintumorseg.labels.segmentation import Segmentation
 from braintumorseg.tables import Row, plain
+from braintumorseg.threads import thread_count, thread_map
 
 
 def check_threshold(threshold: float) -> None:
@@ -194,7 +195,8 @@ class Consensus(Displayed):
     ) -> None:
         """Write one of those two images into a (z, y, x) array of the whole grid, which spares a copy."""
         values = (self._probability(structure) if kind == "probability" else self.fusion.disagreement()).astype("f4")
-        target[:] = values[0]
+        # Most of the time goes on touching new memory, which threads can share.
+        thread_map(lambda part: part.fill(values[0]), np.array_split(target, thread_count()))
         target[self.votes.box] = self.in_box(values)
 
     def mask_of(self, structure: str) -> sitk.Image:

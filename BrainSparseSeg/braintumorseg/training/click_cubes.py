@@ -20,12 +20,13 @@ from braintumorseg.training.click_examples import AROUND_BRAIN, BEYOND, BRAIN, E
 from braintumorseg.training.head_cubes import drawn_skull
 
 # How often each kind of scan gives a real tumour, and a place for a drawn one. The key is (stripped, sequence).
+# Heads have no label for the core, and their T1 would teach a click to take the oedema.
 _REAL = {
     (True, "flair"): 21, (True, "t1c"): 28, (True, "t1"): 15, (True, "t2"): 7,
-    (False, "flair"): 10, (False, "t1"): 1, (False, "t1c"): 1,
+    (False, "flair"): 11,
 }  # fmt: skip
 _DRAWN = {(True, "t1c"): 2, (True, "t1"): 2, (True, "flair"): 1, (True, "t2"): 1, (False, "t1c"): 4, (False, "t1"): 2}
-_DRAWN_SHARE, _PLAIN_SHARE = 0.15, 0.08
+_DRAWN_SHARE, _PLAIN_SHARE, _SLAB_SHARE = 0.16, 0.09, 0.12
 _HALF = (slice(None, None, 2),) * 3
 
 
@@ -49,7 +50,7 @@ def draw_click(examples: Sequence[ClickExample], side: int, random: Generator) -
         else:
             drawn = kind < _PLAIN_SHARE + _DRAWN_SHARE
             image, tissue, target = _scene(_chosen(examples, _DRAWN if drawn else _REAL, random), drawn, side, random)
-        if random.random() < 0.08:
+        if random.random() < _SLAB_SHARE:
             image, tissue, target = _slab(image, tissue, target, random)
         if (target & tissue)[_HALF].any():
             break
@@ -175,7 +176,7 @@ def _slab(image: Tensor, tissue: Tensor, target: Tensor, random: Generator) -> t
     axis = int(random.choice(3, p=(0.6, 0.2, 0.2)))
     through = int(target.sum([other for other in range(3) if other != axis]).argmax())
     distance = (torch.arange(len(image)) - through).abs().view([-1 if each == axis else 1 for each in range(3)])
-    reach = int(log_uniform(random, 1.5, 20))
+    reach = int(log_uniform(random, 1, 16))
     if random.random() < 0.4:
         image, tissue, target = (each.narrow(axis, through, 1).expand_as(each) for each in (image, tissue, target))
         reach = 8

@@ -41,7 +41,10 @@ CREDITS = (
 )
 # Each stage goes on from the last: the parts of the split that it learns from, its steps, and its learning rate.
 STAGES = ((("training",), 3800, 1.0), (("training", "tuning"), 5000, 0.7), (PARTS, 4000, 0.5))
-CLICK_STAGES = ((("training",), 2600, 0.8), (("training", "tuning"), 1200, 0.45), (("training", "tuning"), 3000, 0.5))
+CLICK_STAGES = (
+    (("training",), 2600, 0.8),
+    *((("training", "tuning"), steps, rate) for steps, rate in ((1200, 0.45), (3000, 0.5), (4500, 0.3), (1400, 0.2))),
+)
 HIGH_GRADE = ("brats2018-hgg", "more-hgg", "brats2013")
 _EXTRACTOR_STEPS = 2000
 CLASSES = (HEALTHY, NECROSIS, OEDEMA, NON_ENHANCING, ENHANCING)

@@ -94,7 +94,7 @@ def chart(panels):
     styles, parts, (width, height) = svg.styles_of(list(REGIONS)), [], (170, 118)
     for at, (name, series) in enumerate(panels):
         left, top = at % 3 * width + 36, at // 3 * height + 6
-        y = charts.Axis.over("Mean Dice" * (at % 3 == 0), [0.2, 0.8], 3).between(top + 80, top)
+        y = charts.Axis.over("Mean Dice" * (at % 3 == 0), [0.3, 0.75], 5).between(top + 80, top)
         x = charts.Axis(name, dict(enumerate(series["whole"]))).between(left, left + 125)
         parts += [*x.below(top, top + 80), *y.beside(left, left + 125)]
         for region, own in series.items():

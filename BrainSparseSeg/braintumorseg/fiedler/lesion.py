@@ -1,7 +1,7 @@
 """One clicked lesion: the features around it, its cut, and what further points make of that."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Lesion:
         # A rim of one cell keeps every voxel's neighbours within the arrays.
         cells = np.pad(chosen[box], 1)
         self.grid = around.cropped(scaled(box_at(start_of(box) - 1, cells.shape), CONTEXT_STEP))
-        self._image = blur(Volume(image, around).on(self.grid), 0.6)
+        self._image = Volume(image, around)
         self._flat = Lattice.of(cells).finer.finer.flat
         self.score = self._dense(cut_scores(self._features, self._flat, self.grid.shape), -SUREST)
         """Above 0 within the outline that the click alone gives."""
@@ -104,21 +104,22 @@ class Lesion:
         effect = self._dense(learned.point_effect(self._structure, own, distance.take(self._flat), inside), 0)
         strength = float(learned.point_strength(self.score[voxel], own, inside))
         if not inside and self.score[voxel] > 0:
-            # The network trusts its own outline. But all from the point to the edge is wrong if the point is right.
-            depth = float(distance[self.score <= 0].min())
-            lobe = self._like(voxel) * np.clip(_LOBE_REACH - distance / depth, 0, 0.4) / 0.4
-            effect, strength = (
-                np.maximum(effect, lobe * min(depth / _DEEP_MM, 1) ** 2),
-                max(strength, _LOBE_STRENGTH * self.score[voxel]),
-            )
+            effect = np.maximum(effect, self._lobe(voxel, distance))
+            strength = max(strength, _LOBE_STRENGTH * self.score[voxel])
         effect *= upsample(self._fade, CONTEXT_STEP, whole_box(self.grid.shape))
         effect = (effect - _LEAST_EFFECT) / np.float32(1 - _LEAST_EFFECT)
         effect *= components_at(effect > 0, [voxel], 26)
         return inside, strength, effect
 
-    def _like(self, voxel: Voxel) -> Floats:
-        """From 0 to 1: how near each voxel's brightness is to that one's."""
-        return np.clip(1.5 - np.abs(self._image - self._image[voxel]) / _LIKE, 0, 1)
+    def _lobe(self, voxel: Voxel, distance: Floats) -> Floats:
+        """From 0 to 1. The network trusts its outline, but all from an outside point to the edge must be wrong."""
+        depth = float(distance[self.score <= 0].min())
+        like = np.clip(1.5 - np.abs(self._smoothed - self._smoothed[voxel]) / _LIKE, 0, 1)
+        return like * np.clip(_LOBE_REACH - distance / depth, 0, 0.4) / 0.4 * min(depth / _DEEP_MM, 1) ** 2
+
+    @cached_property
+    def _smoothed(self) -> Floats:
+        return blur(self._image.on(self.grid), 0.6)
 
     def _dense(self, values: Floats, outside: float) -> Floats:
         volume = np.full(self.grid.shape, outside, np.float32)

@@ -39,7 +39,7 @@ class ClickExample:
 
 
 def click_examples(source: str, case: Case) -> Iterator[ClickExample]:
-    """One for each sequence: the whole tumour on FLAIR and T2, and the core on T1 and T1c if that is labelled."""
+    """One for each sequence: the whole tumour on FLAIR and T2, and the core on T1 and T1c."""
     stripped = "heads" not in source
     tumour = None if case.labels is None else read_tumour(case.labels, SOURCES[source])
     for sequence, path in case.scans.items():
@@ -57,5 +57,5 @@ def click_examples(source: str, case: Case) -> Iterator[ClickExample]:
             table[list(tumour.classes)] = [_LABEL_OF[innermost_region(name)] for name in tumour.classes.values()]
             values = Volume(table[tumour.values().on(upright, nearest=True)], view.grid)
             labels = np.maximum(labels, values.on(grid, nearest=True))
-        target = CORE if stripped and sequence in ("t1", "t1c") else WHOLE
+        target = CORE if sequence in ("t1", "t1c") else WHOLE
         yield ClickExample(sequence, stripped, view.image(0, grid).astype(np.float16), labels, target)
